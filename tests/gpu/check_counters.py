@@ -1,7 +1,9 @@
 """PM sampling, replay and PC sampling, against planted faults, ncu and NVML's GPM."""
 
 import csv
+import os
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -110,22 +112,31 @@ def agrees_with_ncu(turn):
     return f"within {worst[0][0]:.1%}; gputap {middle - began:.1f} s, ncu {ended - middle:.1f} s"
 
 
-def best_step(job):
-    """The speed of a launch-bound job wanders by a sixth, but not its best."""
-    return min(job.ask("time", 0.2)["median"] for _ in range(12))
+def step_against(job, twin):
+    """A core's speed wanders by a sixth, so the job takes turns on one core with an untouched twin."""
+    cores = os.sched_getaffinity(0)
+
+    def step(of):
+        os.sched_setaffinity(of.pid, {max(cores)})
+        median = of.ask("time", 0.06)["median"]
+        os.sched_setaffinity(of.pid, cores)
+        return median
+
+    return statistics.median(step(job) / step(twin) for _ in range(31))
 
 
 @check("train", "decode", "tiny")
 def goes_on(turn, name):
     """The same losses during and after both kinds of inspection, and then the old speed."""
     turn.alone()
-    with workload(name, "--check") as job:
+    with workload(name, "--check") as job, workload(name, "--check") as twin:
         job.hear(180)
-        before = best_step(job)
+        twin.hear(180)
+        before = step_against(job, twin)
         with job.running():
             replayed = kernel(turn, "-p", job.pid)
             sampled = gputap("kernel", "-p", job.pid, "--source", "-fo", f"{turn.output}.source")
-        change = best_step(job) / before - 1
+        change = step_against(job, twin) / before - 1
         assert not job.ask("steps", 3)["wrong"]
     assert change < (0.01 if name == "train" else 0.03), (before, change)
     assert replayed["kernels"] and sampled["kernels"], (replayed, sampled)
