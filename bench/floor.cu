@@ -1,9 +1,10 @@
 // The least that a tracer can cost: CUPTI's records of the GPU's work, counted and thrown away. The
-// job calls both functions itself, while its GPU is idle.
+// job calls these functions itself, while its GPU is idle.
 #include <cupti.h>
 
 #include <atomic>
 #include <cstdlib>
+#include <initializer_list>
 
 namespace {
 
@@ -28,6 +29,19 @@ extern "C" void floor_start() {
   cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
   cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY);
   cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMSET);
+}
+
+// What any tracer pays, on top, to learn of each launch on the launching thread.
+extern "C" int floor_hook_launches() {
+  CUpti_SubscriberHandle subscriber = nullptr;
+  cuptiSubscribe(
+      &subscriber, [](void*, CUpti_CallbackDomain, CUpti_CallbackId, const void*) {}, nullptr);
+  for (const auto id :
+       {CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx,
+        CUPTI_DRIVER_TRACE_CBID_cuGraphLaunch}) {
+    if (cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id)) return false;
+  }
+  return true;
 }
 
 extern "C" int floor_stop() {

@@ -4,7 +4,7 @@ run / pause      take steps until paused; the answer to `pause` has their times
 busy / idle      whether to take steps also while no command waits
 time SECONDS     take steps for this long
 steps N          take exactly N steps
-floor LIBRARY SECONDS    `time`, with nothing but CUPTI's kernel records on
+floor LIBRARY SECONDS [hooked]   `time`, with only CUPTI's kernel records on, or an empty hook too
 torch MODE N     `steps`, under torch.profiler: cuda, cpu or stacks
 """
 
@@ -41,8 +41,10 @@ def for_time(step: Step, seconds: str) -> dict[str, Any]:
     return measure(step, lambda _: time.perf_counter() < deadline)
 
 
-def under_floor(step: Step, library: str, seconds: str) -> dict[str, Any]:
+def under_floor(step: Step, library: str, seconds: str, hooked: str = "") -> dict[str, Any]:
     floor = ctypes.CDLL(library)
+    if hooked and not floor.floor_hook_launches():
+        raise RuntimeError("CUPTI refused the callbacks")
     floor.floor_start()
     step()
     answer = for_time(step, seconds)
@@ -82,7 +84,7 @@ def obey(step: Step) -> None:
         "run": run,
         "time": lambda seconds: for_time(step, seconds),
         "steps": lambda count: measure(step, lambda done: done < int(count)),
-        "floor": lambda library, seconds: under_floor(step, library, seconds),
+        "floor": lambda *words: under_floor(step, *words),
         "torch": lambda mode, count: under_torch(step, mode, count),
     }
     say("ready")

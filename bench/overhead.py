@@ -12,7 +12,7 @@ from typing import Callable
 from harness import Job, find_nsys, floor_library, recording, workload
 
 NAMES = ["tiny", "decode", "train", "graph"]
-ROUNDS = {"tiny": 9, "decode": 9, "train": 5, "graph": 5}
+ROUNDS = {"tiny": 21, "decode": 21, "train": 5, "graph": 5}
 SECONDS = 0.25
 NSYS_OPTIONS = "profile -t cuda,nvtx -s none --cpuctxsw=none --cuda-graph-trace=node -o".split()
 
@@ -29,6 +29,9 @@ def measure(
     def plain() -> float:
         return float(job.ask("time", seconds)["median"])
 
+    def bare(*options: str) -> float:
+        return float(job.ask("floor", floor, seconds, *options)["median"])
+
     def traced(*options: str) -> float:
         with recording(job, output, *options) as result:
             job.ask("steps", 1)  # as the floor does
@@ -39,7 +42,8 @@ def measure(
     seconds = max(SECONDS, 6 * job.ask("time", 0.5)["median"])
     never_traced = [plain() for _ in range(3)]
     tracers: dict[str, Callable[[], float]] = {
-        "floor": lambda: job.ask("floor", floor, seconds)["median"],
+        "floor": bare,
+        "floor, with an empty callback": lambda: bare("hooked"),
         "gputap": traced,
         "gputap --trace ops": lambda: traced("--trace", "ops"),
     }
