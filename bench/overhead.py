@@ -6,6 +6,7 @@ import statistics
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Callable
 
@@ -14,11 +15,13 @@ from harness import Job, find_nsys, floor_library, recording, workload
 NAMES = ["tiny", "decode", "train", "graph"]
 ROUNDS = {"tiny": 21, "decode": 21, "train": 5, "graph": 5}
 SECONDS = 0.25
+# Values of --trace that lead up to the default, each with more than the one before.
+PARTS_OF_DEFAULT = ["kernels", "kernels,calls", "kernels,python", "no-host"]
 NSYS_OPTIONS = "profile -t cuda,nvtx -s none --cpuctxsw=none --cuda-graph-trace=node -o".split()
 
 
 def measure(
-    job: Job, under_nsys: Job | None, rounds: int, floor: Path, output: Path
+    job: Job, under_nsys: Job | None, rounds: int, floor: Path, output: Path, traces: list[str]
 ) -> dict[str, str]:
     """Each traced stretch is compared with the untraced ones on both sides of it.
 
@@ -45,7 +48,7 @@ def measure(
         "floor": bare,
         "floor, with an empty callback": lambda: bare("hooked"),
         "gputap": traced,
-        "gputap --trace ops": lambda: traced("--trace", "ops"),
+        **{f"gputap --trace {trace}": partial(traced, "--trace", trace) for trace in traces},
     }
     for _ in range(rounds):
         job.ask("busy")
@@ -86,7 +89,8 @@ def measure(
     }
 
 
-def run(folder: Path, names: list[str]) -> None:
+def run(folder: Path, names: list[str], by_source: bool) -> None:
+    traces = PARTS_OF_DEFAULT if by_source else ["ops"]
     nsys = find_nsys()
     with ExitStack() as stack:
         jobs = {name: stack.enter_context(workload(name)) for name in names}
@@ -100,7 +104,7 @@ def run(folder: Path, names: list[str]) -> None:
         for job in [*jobs.values(), *peers.values()]:
             job.hear(180)
         columns = [
-            measure(jobs[name], peers.get(name), ROUNDS[name], floor, folder / "b.gputap")
+            measure(jobs[name], peers.get(name), ROUNDS[name], floor, folder / "b.gputap", traces)
             for name in names
         ]
         print(f"{'':32}", *(f"{name:>17}" for name in names))
