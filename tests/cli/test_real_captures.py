@@ -1,4 +1,7 @@
-"""Reports on small captures from an H100 and an H200, which are kept in tests/data."""
+"""Reports on small captures from an H100 and an H200, which are kept in tests/data.
+
+They are the samples of format version 1, so they are never written anew.
+"""
 
 from pathlib import Path
 
@@ -63,6 +66,35 @@ def test_a_hang_is_named(gputap):
 def test_two_runs_of_one_job_show_no_change(gputap):
     diff = gputap.json("diff", DATA / "train.gputap", DATA / "train-again.gputap")
     assert (diff["unit"], diff["verdict"]) == ("step", "unchanged")
+
+
+def test_each_replayed_kernel_gets_its_verdict(gputap):
+    profiles = gputap.json("report", DATA / "planted-replay.gputap")["profiles"]
+    assert {row["short_name"]: row["verdicts"][0]["id"] for row in profiles} == {
+        "bank_conflicts": "bank-conflicts",
+        "uncoalesced": "uncoalesced",
+        "divergent": "divergence",
+        "low_occupancy": "low-occupancy",
+        "half_without_tensor_cores": "fp16-without-tensor-cores",
+        "saturated_dram": "dram-bound",
+    }
+
+
+def test_instruction_samples_name_the_planted_line(gputap):
+    (profile,) = gputap.json("report", DATA / "planted-source.gputap")["profiles"]
+    line = profile["lines"][0]
+    assert (profile["samples"], line["samples"]) == (1_013_914, 899_306)
+    assert place(line) == ("planted.cu", 25) and "// planted" in line["source"]
+    assert profile["instructions"][0]["sass"] == "FADD R7, R4, R4"
+
+
+def test_sampled_counters_tell_kernels_apart(gputap):
+    report = gputap.json("report", DATA / "planted-counters.gputap")
+    assert report["quality"]["complete"] and report["gpus"][0]["kernel_count"] == 1410
+    found = {row["short_name"]: row["counters"] for row in report["kernels"]}
+    assert found["uncoalesced"]["dram_active"] > 0.8 and found["divergent"]["dram_active"] < 0.01
+    assert report["findings"][0]["id"] == "low-occupancy"
+    assert found["low_occupancy"]["sm_occupancy"] < 1 / 16 < found["divergent"]["sm_occupancy"]
 
 
 # The lines that were marked "the cause" when the examples were recorded.
