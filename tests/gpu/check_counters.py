@@ -113,7 +113,7 @@ def agrees_with_ncu(turn):
 
 
 def step_against(job, twin):
-    """A core's speed wanders by a sixth, so the job takes turns on one core with an untouched twin."""
+    """A core's speed wanders by a sixth, so the job and an untouched twin take turns on one."""
     cores = os.sched_getaffinity(0)
 
     def step(of):
