@@ -13,7 +13,7 @@ from typing import Callable
 from harness import Job, find_nsys, floor_library, recording, workload
 
 NAMES = ["tiny", "decode", "train", "graph"]
-ROUNDS = {"tiny": 21, "decode": 21, "train": 5, "graph": 5}
+ROUNDS = {"tiny": 21, "decode": 21, "train": 9, "graph": 5}
 SECONDS = 0.25
 # Values of --trace that lead up to the default, each with more than the one before.
 PARTS_OF_DEFAULT = ["kernels", "kernels,calls", "kernels,python", "no-host"]
@@ -83,7 +83,7 @@ def measure(
     ratios["after torch.profiler"] = [plain() / before]
     return {
         "untraced step": f"{before * 1e3:.2f} ms",
-        **{name: f"{statistics.median(values) - 1:+.1%}" for name, values in ratios.items()},
+        **{name: f"{statistics.median(values) - 1:+.2%}" for name, values in ratios.items()},
         "gputap, least to most": " to ".join(f"{f(ratios['gputap']) - 1:+.1%}" for f in (min, max)),
         "longest pause of a step": f"{max(pauses) * 1e3:.0f} ms",
     }

@@ -18,7 +18,7 @@ class BufferPool {
     constinit thread_local Nanos last_lent = 0;
     const Nanos now = MonotonicNow();
     const Nanos since = now - std::exchange(last_lent, now);
-    if (since < 20 * kMillisecond) size = std::min(size * 2, kLargest);
+    if (since < 50 * kMillisecond) size = std::min(size * 2, kLargest);
     if (since > 200 * kMillisecond) size = std::max(size / 4, kSmallest);
     const std::lock_guard lock(mutex_);
     uint8_t* buffer = nullptr;
@@ -59,7 +59,7 @@ class BufferPool {
 
  private:
   static constexpr size_t kSmallest = 8 << 10;
-  static constexpr size_t kLargest = 1 << 20;
+  static constexpr size_t kLargest = 2 << 20;
   std::mutex mutex_;
   std::set<uint8_t*> lent_;
   std::vector<uint8_t*> free_;

@@ -13,8 +13,9 @@ namespace gputap::agent {
 namespace {
 
 // Names run to kilobytes, so they go by address.
-[[gnu::noinline]] void LookUpLaunch(Context& context, const PythonThread& python, Key name,
-                                    const char* symbol, Context::LaunchSite& site) {
+[[gnu::cold, gnu::noinline]] void LookUpLaunch(Context& context, const PythonThread& python,
+                                               Key name, const char* symbol,
+                                               Context::LaunchSite& site) {
   site.stack = python.Stack(context);
   site.kernel = !symbol ? 0 : context.Knows(name) ? name : context.Text(name, symbol);
   site.native_stack =
@@ -26,7 +27,7 @@ namespace {
 void DescribeLaunch(Context& context, CUfunction function, const char* symbol,
                     wire::CallRecord& record) {
   constexpr Nanos kTrust = 100 * kMillisecond;
-  if (!context.launch_sites)
+  if (!context.launch_sites) [[unlikely]]
     context.launch_sites = std::make_unique<Context::LaunchSite[]>(Context::kLaunchSites);
   const PythonThread python;
   const Key name = Mix(Mix(2, reinterpret_cast<Key>(function)), reinterpret_cast<Key>(symbol));
@@ -64,11 +65,12 @@ void OnLaunch(Context& context, const Known& known, const CUpti_CallbackData& ca
   }
   if (!stream && known.per_thread_stream) stream = CU_STREAM_PER_THREAD;
   Queues::Get().Launched(context, call.context, stream, call.correlationId);
-  if (recorded) DescribeLaunch(context, function, function ? call.symbolName : nullptr, record);
+  if (recorded) [[likely]]
+    DescribeLaunch(context, function, function ? call.symbolName : nullptr, record);
 }
 
-void OnMemory(Context& context, Role role, const CUpti_CallbackData& call,
-              const wire::CallRecord& from) {
+[[gnu::noinline]] void OnMemory(Context& context, Role role, const CUpti_CallbackData& call,
+                                const wire::CallRecord& from) {
   const bool pinned = role == Role::kAllocatePinned || role == Role::kFreePinned;
   wire::MemoryRecord record{.time = from.end,
                             .total_allocated = -1,
@@ -104,42 +106,51 @@ void OnMemory(Context& context, Role role, const CUpti_CallbackData& call,
 
 void OnEnter(Context& context, uint32_t id, const CUpti_CallbackData& call) {
   const Role role = known_calls[id].role;
-  if (role == Role::kBeginCapture) Queues::Get().CaptureBegins();
-  if (role == Role::kDestroyStream) Queues::Get().ForgetStream(ParametersOf<CUstream>(call));
-  if (role == Role::kDestroyContext) Queues::Get().ForgetAllStreams();
+  if (role >= Role::kBeginCapture) [[unlikely]] {
+    if (role == Role::kBeginCapture) Queues::Get().CaptureBegins();
+    if (role == Role::kDestroyStream) Queues::Get().ForgetStream(ParametersOf<CUstream>(call));
+    if (role == Role::kDestroyContext) Queues::Get().ForgetAllStreams();
+  }
   Context::OpenCall& open = context.open_calls[context.call_depth++ % Context::kDeepestCall];
-  open = {id, call.correlationId, Now()};
-  if (context.probes) ProbeEntry(context, known_calls[id], call, open);
+  open = {id, call.correlationId, context.Now()};
+  if (context.probes) [[unlikely]]
+    ProbeEntry(context, known_calls[id], call, open);
 }
 
 // The stacks are taken here, so that they do not delay the GPU's work.
 void OnExit(Context& context, uint32_t id, const CUpti_CallbackData& call) {
-  wire::CallRecord record{.end = Now(), .correlation = call.correlationId};
+  wire::CallRecord record{.end = context.Now(), .correlation = call.correlationId};
   const Known& known = known_calls[id];
   const bool succeeded = known.role == Role::kOther || !call.functionReturnValue ||
                          *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
-  if (known.role == Role::kEndCapture || (known.role == Role::kBeginCapture && !succeeded)) {
+  if (known.role == Role::kEndCapture || (known.role == Role::kBeginCapture && !succeeded))
+      [[unlikely]] {
     Queues::Get().CaptureEnded();
   }
-  if (context.call_depth == 0) return;  // it began before the recording
+  if (context.call_depth == 0) [[unlikely]]
+    return;  // it began before the recording
   const Context::OpenCall& open = context.open_calls[--context.call_depth % Context::kDeepestCall];
-  if (open.id != id || open.correlation != call.correlationId) return;
+  if (open.id != id || open.correlation != call.correlationId) [[unlikely]]
+    return;
   record.start = open.start;
-  const bool recorded =
-      context.probes ? ProbeExit(context, known, call, open, record.end) : Wants(wire::kCalls);
+  bool recorded = Wants(wire::kCalls);
+  if (context.probes) [[unlikely]]
+    recorded = ProbeExit(context, known, call, open, record.end);
 
-  if (succeeded && IsLaunch(known.role)) {
+  if (succeeded && IsLaunch(known.role)) [[likely]] {
     OnLaunch(context, known, call, recorded, record);
   } else if (recorded) {
     record.stack = PythonStack(context);
   }
-  if (recorded && IsOn(wire::kNative)) record.native_stack = NativeStack(context);
+  if (recorded && IsOn(wire::kNative)) [[unlikely]]
+    record.native_stack = NativeStack(context);
   if (succeeded && known.role >= Role::kAllocate && known.role <= Role::kFreePinned &&
-      Wants(wire::kMemory)) {
+      Wants(wire::kMemory)) [[unlikely]] {
     OnMemory(context, known.role, call, record);
   }
-  if (!recorded) return;
-  record.name = context.Text(known.key, known.name);
+  if (!recorded) [[unlikely]]
+    return;
+  record.name = context.KnowsCommon(known.key) ? known.key : context.Text(known.key, known.name);
   record.sequence = AutogradSequence(context);
   context.ring.Append(record);
 }
@@ -154,12 +165,14 @@ OwnCalls::~OwnCalls() {
   if (context_) --context_->own_calls;
 }
 
-void OnCudaCall(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+[[gnu::hot, gnu::flatten]] void OnCudaCall(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                           const void* data) {
   const bool runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
   if (id >= kIdsPerDomain || (!runtime && domain != CUPTI_CB_DOMAIN_DRIVER_API)) return;
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
   Hook([&](Context& context) {
-    if (context.own_calls) return;
+    if (context.own_calls) [[unlikely]]
+      return;
     if (Wants(wire::kInspection) && !runtime) [[unlikely]]
       Inspect(context, known_calls[id], call);
     if (call.callbackSite == CUPTI_API_ENTER) {

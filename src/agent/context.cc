@@ -30,6 +30,7 @@ void SwitchHooksOn(wire::Shared& shared, uint32_t sources, Nanos clock_offset) {
   switches.sources = sources;
   switches.gates = probes ? &probes->runtime().gates() : &switches.sources;
   switches.clock_offset = clock_offset;
+  switches.counter_keeps_time = CycleCounter::KeepsTime();
   switches.recording = ++recordings;
 }
 

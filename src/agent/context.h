@@ -7,6 +7,7 @@
 #include <exception>
 #include <memory>
 
+#include "base/counter_clock.h"
 #include "base/hash.h"
 #include "python/walker.h"
 #include "unwind/cfi.h"
@@ -21,6 +22,7 @@ struct Switches {
   std::atomic<uint32_t> sources{0};
   std::atomic<const std::atomic<uint32_t>*> gates{&sources};  // or else the probes' word
   std::atomic<Nanos> clock_offset{0};
+  std::atomic<bool> counter_keeps_time{false};
 };
 extern Switches switches;
 
@@ -41,8 +43,9 @@ inline Nanos Now() {
 
 class ThreadProbes;
 
-// One thread's state for one recording.
-class Context {
+// One thread's state for one recording. A hook finds the caches and the branch predictor cold, so
+// what each launch touches lies together, and its code runs straight: see the cold and hot marks.
+class alignas(64) Context {
  public:
   ~Context();
 
@@ -54,10 +57,22 @@ class Context {
     return context && context->recording_ == recording ? context : Renew(recording);
   }
 
+  // For hooks. Within a microsecond of agent::Now().
+  Nanos Now() { return clock_.Now() + switches.clock_offset.load(std::memory_order_relaxed); }
+
   // Whether this thread has defined `key`. It may forget, and then defines it again.
   bool Knows(Key key) const {
     const Key* set = known_[key % kSets];
     return set[0] == key || set[1] == key || set[2] == key || set[3] == key;
+  }
+  // The same, for the few keys that nearly every call asks about.
+  bool KnowsCommon(Key key) {
+    Key& recent = common_[key % std::size(common_)];
+    if (recent == key) [[likely]]
+      return true;
+    if (!Knows(key)) return false;
+    recent = key;
+    return true;
   }
   void Remember(Key key);
 
@@ -91,8 +106,8 @@ class Context {
     bool probed = false, dropped = false;
   };
   static constexpr uint32_t kDeepestCall = 8;
-  OpenCall open_calls[kDeepestCall];
   uint32_t call_depth = 0;
+  OpenCall open_calls[kDeepestCall];
 
   // What a launch of one kernel from one place came to, in one cache line.
   struct alignas(64) LaunchSite {
@@ -113,12 +128,14 @@ class Context {
 
  private:
   friend void SwitchHooksOn(wire::Shared&, uint32_t, Nanos);
-  static Context* Renew(uint32_t recording);
+  [[gnu::cold]] static Context* Renew(uint32_t recording);
   static void Destroy(void* context);
 
   static constexpr size_t kSets = 4096;
   static constinit thread_local Context* own_;
-  uint32_t recording_ = 0;
+  alignas(64) uint32_t recording_ = 0;
+  CounterClock<> clock_{switches.counter_keeps_time};
+  Key common_[32] = {};
   alignas(32) Key known_[kSets][4] = {};
 };
 

@@ -62,7 +62,7 @@ uint64_t Begin(RangeType type, Handle domain, bool lost_domain, Message message,
     id = type == RangeType::kStart ? ++started : reinterpret_cast<uint64_t>(domain) + lost_domain;
     std::string narrowed;
     const std::string_view name = TextOf(message, narrowed);
-    const Nanos probed_at = context.probes ? Now() : 0;
+    const Nanos probed_at = context.probes ? context.Now() : 0;
     if (context.probes && !context.probes->OnRangeBegin(type, id, name, probed_at)) return;
     wire::RangeBeginRecord record{.id = id,
                                   .name = context.Text(name),
@@ -70,7 +70,7 @@ uint64_t Begin(RangeType type, Handle domain, bool lost_domain, Message message,
                                   .stack = PythonStack(context),
                                   .type = type};
     if (lost_domain || !record.name) record.caller = reinterpret_cast<uint64_t>(caller);
-    record.time = probed_at ? probed_at : Now();
+    record.time = probed_at ? probed_at : context.Now();
     context.ring.Append(record);
   });
   return id;

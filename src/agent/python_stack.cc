@@ -81,7 +81,7 @@ bool FindPython(const unwind::Modules& modules) {
   return true;
 }
 
-PythonThread::PythonThread(bool asked_for) {
+[[gnu::hot]] PythonThread::PythonThread(bool asked_for) {
   const Interpreter* found = interpreter.load(std::memory_order_acquire);
   // Finalizing frees the frames of threads that are still running.
   if (!found || !(asked_for || IsOn(wire::kPython)) || found->is_finalizing()) return;
@@ -89,7 +89,7 @@ PythonThread::PythonThread(bool asked_for) {
   state_ = reinterpret_cast<uint64_t>(found->this_thread());
 }
 
-uint64_t PythonThread::Positions(Context& context) const {
+[[gnu::hot]] uint64_t PythonThread::Positions(Context& context) const {
   return state_ ? HashPositions(*layout_, state_, wire::kMaxStackDepth, context.trail) : 0;
 }
 

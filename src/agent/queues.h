@@ -25,8 +25,8 @@ class Queues {
     const Key key =
         Mix(Mix(generation_.load(std::memory_order_relaxed), reinterpret_cast<Key>(context)),
             reinterpret_cast<Key>(stream));
-    if (!thread.Knows(key)) Add(thread, key, context, stream);
-    if (!captures_.load(std::memory_order_relaxed))
+    if (!thread.KnowsCommon(key)) Add(thread, key, context, stream);
+    if (!captures_.load(std::memory_order_relaxed)) [[likely]]
       last_launch_.store(correlation, std::memory_order_relaxed);
   }
   void ForgetStream(CUstream stream);
@@ -47,7 +47,7 @@ class Queues {
   bool LastLaunchWasDelivered() const;
 
  private:
-  void Add(Context& thread, Key key, CUcontext context, CUstream stream);
+  [[gnu::cold]] void Add(Context& thread, Key key, CUcontext context, CUstream stream);
 
   static Queues* const instance_;
   std::mutex mutex_;  // keeps a stream alive, and out of capture, while it is polled

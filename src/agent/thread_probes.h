@@ -40,7 +40,7 @@ class ThreadProbes final : public bpf::Runner {
   bool OnRangeEnd(wire::RangeEndRecord& record);
 
  private:
-  Nanos Now() override { return agent::Now(); }
+  Nanos Now() override { return context_.Now(); }
   uint64_t Stack() override;
   void Emit(const bpf::Output& output) override;
 
@@ -62,7 +62,7 @@ class ThreadProbes final : public bpf::Runner {
 };
 
 inline void EndRange(Context& context, uint64_t id, bool pop) {
-  wire::RangeEndRecord record{Now(), id, pop};
+  wire::RangeEndRecord record{context.Now(), id, pop};
   if (!context.probes || context.probes->OnRangeEnd(record)) context.ring.Append(record);
 }
 

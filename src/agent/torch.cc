@@ -43,14 +43,14 @@ auto& callback_handles = *new std::vector<uint64_t>;
 void (*report_memory)(void*, int64_t, size_t, size_t, uint16_t) = nullptr;
 
 template <RangeType kType>
-std::unique_ptr<Observer> OnStart(const void* function) {
+[[gnu::hot]] std::unique_ptr<Observer> OnStart(const void* function) {
   Hook([&](Context& context) {
     const Torch& api = *torch.load(std::memory_order_acquire);
     const auto* words = static_cast<const uint64_t*>(function);
     const char* text = api.name(function);
     const std::string_view name = text ? text : "";
     const auto id = reinterpret_cast<uint64_t>(function);
-    const Nanos probed_at = context.probes ? Now() : 0;
+    const Nanos probed_at = context.probes ? context.Now() : 0;
     if (context.probes && !context.probes->OnRangeBegin(kType, id, name, probed_at)) return;
     wire::RangeBeginRecord record{.id = id,
                                   .name = context.Text(name),
@@ -61,13 +61,13 @@ std::unique_ptr<Observer> OnStart(const void* function) {
       if (!job_trains.load(std::memory_order_relaxed)) job_trains = true;
     }
     if (kType == RangeType::kAnnotation) record.stack = PythonStack(context);
-    record.time = probed_at ? probed_at : Now();
+    record.time = probed_at ? probed_at : context.Now();
     context.ring.Append(record);
   });
   return nullptr;
 }
 
-void OnEnd(const void* function, Observer*) {
+[[gnu::hot]] void OnEnd(const void* function, Observer*) {
   Hook([&](Context& context) { EndRange(context, reinterpret_cast<uint64_t>(function), false); });
 }
 
@@ -132,7 +132,7 @@ const Torch* Inspect(const unwind::Module& module) {
 void OnAllocatorReport(void* address, int64_t bytes, size_t allocated, size_t reserved,
                        uint16_t device) {
   Hook([&](Context& context) {
-    wire::MemoryRecord record{Now(),
+    wire::MemoryRecord record{context.Now(),
                               reinterpret_cast<uint64_t>(address),
                               bytes,
                               static_cast<int64_t>(allocated),
@@ -181,10 +181,10 @@ void HookTorchAllocator(const unwind::Module& module, Patches& patches) {
   });
 }
 
-uint32_t AutogradSequence(Context& context) {
+[[gnu::hot]] uint32_t AutogradSequence(Context& context) {
   const Torch* api = torch.load(std::memory_order_acquire);
   if (!api || !IsOn(wire::kTorch)) return 0;
-  if (!context.told_torch_number) {
+  if (!context.told_torch_number) [[unlikely]] {
     context.told_torch_number = context.ring.Append(wire::TorchThreadRecord{api->thread_number()});
   }
   // Asking costs a cache miss or two, which a job that only infers is mostly spared.
