@@ -27,12 +27,10 @@ namespace {
 void DescribeLaunch(Context& context, CUfunction function, const char* symbol,
                     wire::CallRecord& record) {
   constexpr Nanos kTrust = 100 * kMillisecond;
-  if (!context.launch_sites) [[unlikely]]
-    context.launch_sites = std::make_unique<Context::LaunchSite[]>(Context::kLaunchSites);
   const PythonThread python;
   const Key name = Mix(Mix(2, reinterpret_cast<Key>(function)), reinterpret_cast<Key>(symbol));
   const uint64_t hash = Mix(name, python.Positions(context));
-  Context::LaunchSite& site = context.launch_sites[hash % Context::kLaunchSites];
+  Context::LaunchSite& site = context.SiteFor(hash);
   if (site.hash != hash || record.end > site.trusted_until) {
     site = {hash, record.end + kTrust};
     LookUpLaunch(context, python, name, symbol, site);

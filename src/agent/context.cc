@@ -42,7 +42,7 @@ Context* Context::Renew(uint32_t recording) {
   delete own_;
   own_ = new (std::nothrow) Context;
   pthread_setspecific(exit_key, own_);
-  if (!own_) return nullptr;
+  if (!own_ || !own_->tables_) return nullptr;
   if (std::shared_ptr<Probes> probes = Probes::Current()) {
     own_->probes.reset(new (std::nothrow) ThreadProbes(std::move(probes), *own_));
     if (!own_->probes) return nullptr;
@@ -61,7 +61,7 @@ void Context::Destroy(void* pointer) {
 }
 
 void Context::Remember(Key key) {
-  Key* set = known_[key % kSets];
+  Key* set = tables_->known[key % kSets];
   std::copy_backward(set, set + 3, set + 4);
   set[0] = key;
 }

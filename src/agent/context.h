@@ -9,6 +9,7 @@
 
 #include "base/counter_clock.h"
 #include "base/hash.h"
+#include "base/memory.h"
 #include "python/walker.h"
 #include "unwind/cfi.h"
 #include "wire/ring_writer.h"
@@ -45,7 +46,7 @@ class ThreadProbes;
 
 // One thread's state for one recording. A hook finds the caches and the branch predictor cold, so
 // what each launch touches lies together, and its code runs straight: see the cold and hot marks.
-class alignas(64) Context {
+class Context {
  public:
   ~Context();
 
@@ -62,7 +63,7 @@ class alignas(64) Context {
 
   // Whether this thread has defined `key`. It may forget, and then defines it again.
   bool Knows(Key key) const {
-    const Key* set = known_[key % kSets];
+    const Key* set = tables_->known[key % kSets];
     return set[0] == key || set[1] == key || set[2] == key || set[3] == key;
   }
   // The same, for the few keys that nearly every call asks about.
@@ -115,16 +116,17 @@ class alignas(64) Context {
     Nanos trusted_until = 0;
     Key stack = 0, native_stack = 0, kernel = 0;
   };
-  static constexpr size_t kLaunchSites = 4096;
-  std::unique_ptr<LaunchSite[]> launch_sites;  // made by the first launch
-
-  python::Trail trail;
+  LaunchSite& SiteFor(uint64_t hash) { return tables_->sites[hash % std::size(tables_->sites)]; }
 
   struct CachedRule {
     uint64_t pc = 0;
     unwind::Rule rule;
   };
-  std::unique_ptr<CachedRule[]> rules;  // made by the first native stack
+  CachedRule& RuleFor(uint64_t pc) {
+    return tables_->rules[Mix(0, pc) % std::size(tables_->rules)];
+  }
+
+  python::Trail trail;
 
  private:
   friend void SwitchHooksOn(wire::Shared&, uint32_t, Nanos);
@@ -132,11 +134,18 @@ class alignas(64) Context {
   static void Destroy(void* context);
 
   static constexpr size_t kSets = 4096;
+  // In the job's heap they would leave holes, recording after recording.
+  struct Tables {
+    Key known[kSets][4];
+    LaunchSite sites[4096];
+    CachedRule rules[2048];
+  };
+
   static constinit thread_local Context* own_;
-  alignas(64) uint32_t recording_ = 0;
+  uint32_t recording_ = 0;
+  const Mapped<Tables> tables_ = MapZeros<Tables>();
   CounterClock<> clock_{switches.counter_keeps_time};
   Key common_[32] = {};
-  alignas(32) Key known_[kSets][4] = {};
 };
 
 void Say(std::string_view key, std::string_view value);  // a property of the process

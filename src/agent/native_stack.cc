@@ -7,8 +7,6 @@ extern "C" void* __libc_stack_end;
 namespace gputap::agent {
 namespace {
 
-constexpr size_t kCachedRules = 2048;
-
 std::atomic<const unwind::Modules*> current_modules{nullptr};
 
 // Where the thread's stack ends, or 0 on a stack of the job's own making. glibc keeps a thread's
@@ -24,7 +22,6 @@ uint64_t StackTop(uint64_t sp) {
 [[gnu::noinline, gnu::no_sanitize("address", "thread")]] std::string_view Walk(Context& context,
                                                                                uint64_t* pcs) {
   const unwind::Modules* modules = current_modules.load(std::memory_order_acquire);
-  if (!context.rules) context.rules = std::make_unique<Context::CachedRule[]>(kCachedRules);
   unwind::Registers registers{};
   asm volatile("lea 0(%%rip), %0; mov %%rsp, %1; mov %%rbp, %2"
                : "=a"(registers.pc), "=c"(registers.sp), "=d"(registers.bp));
@@ -38,7 +35,7 @@ uint64_t StackTop(uint64_t sp) {
   };
   size_t count = 0;
   while (modules && count < wire::kMaxStackDepth) {
-    Context::CachedRule& cached = context.rules[Mix(0, registers.pc) % kCachedRules];
+    Context::CachedRule& cached = context.RuleFor(registers.pc);
     if (cached.pc != registers.pc) {
       const unwind::Module* module = modules->Find(registers.pc);
       if (!module) break;

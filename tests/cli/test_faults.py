@@ -12,7 +12,7 @@ import sys
 import time
 
 import pytest
-from jobs import LOOP, begin, end, notices, piece, read_line, record, until
+from jobs import LOOP, begin, end, notices, piece, read_line, record, record_piece, until
 
 EVERYTHING = "graphs graphs launch malloc loader fork sleep arithmetic threads".split()
 
@@ -281,3 +281,29 @@ def test_a_removed_output_is_not_called_written(gputap, jobs):
     (gputap.folder / "out.gputap").unlink()
     recorder.terminate()
     assert "was removed or renamed" in recorder.communicate()[1] and recorder.returncode == 1
+
+
+def test_a_threads_tables_do_not_fragment_the_jobs_heap(gputap, jobs, tmp_path):
+    setup = f"""
+        import ctypes
+        class Heap(ctypes.Structure):
+            _fields_ = [("counts", ctypes.c_int * 10)]
+        mallinfo = ctypes.CDLL(None).mallinfo
+        mallinfo.restype = Heap
+        def in_use():
+            counts = mallinfo().counts
+            return counts[4] + counts[7]  # hblkhd and uordblks
+        def first_launch():
+            before = in_use()
+            launch(b"k", 1000, 1)
+            with open({str(tmp_path / "taken")!r}, "a") as log:
+                print(in_use() - before, file=log)
+    """
+    work = """
+        for _ in range(5):
+            thread = threading.Thread(target=first_launch)
+            thread.start()
+            thread.join()
+    """
+    record_piece(gputap, jobs.python(piece(setup, work)), "--trace", "all")
+    assert sorted(map(int, (tmp_path / "taken").read_text().split()))[2] < 24 << 10
