@@ -4,33 +4,51 @@ from __future__ import annotations
 
 import statistics
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Callable
+from typing import Callable, NamedTuple
 
 from harness import Job, find_nsys, floor_library, recording, workload
 
 NAMES = ["tiny", "decode", "train", "graph"]
-ROUNDS = {"tiny": 21, "decode": 21, "train": 9, "graph": 5}
+ROUNDS = {"tiny": 55, "decode": 55, "train": 9, "graph": 5}
 SECONDS = 0.25
 # Values of --trace that lead up to the default, each with more than the one before.
 PARTS_OF_DEFAULT = ["kernels", "kernels,calls", "kernels,python", "no-host"]
 NSYS_OPTIONS = "profile -t cuda,nvtx -s none --cpuctxsw=none --cuda-graph-trace=node -o".split()
 
 
+class Copies(NamedTuple):
+    """The processes of one workload."""
+
+    job: Job
+    never_traced: Job
+    under_nsys: Job | None
+
+
 def measure(
-    job: Job, under_nsys: Job | None, rounds: int, floor: Path, output: Path, traces: list[str]
+    copies: Copies, rounds: int, floor: Path, output: Path, traces: list[str]
 ) -> dict[str, str]:
     """Each traced stretch is compared with the untraced ones on both sides of it.
 
-    The job runs on while a tracer starts and stops, since a pause changes the GPU's clocks.
+    The job runs on while a tracer starts and stops, since a pause changes the GPU's clocks. For
+    the same reason the first stretch after a pause is thrown away, and the tracers take turns at
+    going first.
     """
+    job, never_traced, under_nsys = copies
     ratios = defaultdict(list)
 
     def plain() -> float:
         return float(job.ask("time", seconds)["median"])
+
+    def after_pause(copy: Job) -> float:
+        copy.ask("time", seconds / 2)
+        return float(copy.ask("time", seconds)["median"])
+
+    def against_never_traced() -> float:
+        return statistics.median(after_pause(job) / after_pause(never_traced) for _ in range(5))
 
     def bare(*options: str) -> float:
         return float(job.ask("floor", floor, seconds, *options)["median"])
@@ -43,28 +61,28 @@ def measure(
         return median
 
     seconds = max(SECONDS, 6 * job.ask("time", 0.5)["median"])
-    never_traced = [plain() for _ in range(3)]
+    at_first = against_never_traced()
     tracers: dict[str, Callable[[], float]] = {
         "floor": bare,
         "floor, with an empty callback": lambda: bare("hooked"),
         "gputap": traced,
         **{f"gputap --trace {trace}": partial(traced, "--trace", trace) for trace in traces},
     }
+    turns = deque(tracers.items())
     for _ in range(rounds):
         job.ask("busy")
-        before = plain()
-        for name, tracer in tracers.items():
+        before = after_pause(job)
+        for name, tracer in turns:
             during, after = tracer(), plain()
             ratios[name].append(2 * during / (before + after))
             if name == "gputap":
                 ratios["after a full release"].append(after / before)
             before = after
+        turns.rotate()
         job.ask("idle")
         if under_nsys:
-            ratios["nsys"].append(under_nsys.ask("time", seconds)["median"] / before)
-    ratios["after all, against never traced"] = [
-        plain() / statistics.median(never_traced) for _ in range(3)
-    ]
+            ratios["nsys"].append(after_pause(under_nsys) / before)
+    ratios["after all, against never traced"] = [against_never_traced() / at_first]
 
     pauses = []
     for _ in range(3):
@@ -94,6 +112,7 @@ def run(folder: Path, names: list[str], by_source: bool) -> None:
     nsys = find_nsys()
     with ExitStack() as stack:
         jobs = {name: stack.enter_context(workload(name)) for name in names}
+        twins = {name: stack.enter_context(workload(name)) for name in names}
         peers = {
             name: workload(name, prefix=[nsys, *NSYS_OPTIONS, folder / name])
             for name in (names if nsys else [])
@@ -101,10 +120,16 @@ def run(folder: Path, names: list[str], by_source: bool) -> None:
         for peer in peers.values():
             stack.callback(peer.kill)  # its report is not wanted, and takes long to write
         floor = floor_library()
-        for job in [*jobs.values(), *peers.values()]:
+        for job in [*jobs.values(), *twins.values(), *peers.values()]:
             job.hear(180)
         columns = [
-            measure(jobs[name], peers.get(name), ROUNDS[name], floor, folder / "b.gputap", traces)
+            measure(
+                Copies(jobs[name], twins[name], peers.get(name)),
+                ROUNDS[name],
+                floor,
+                folder / "b.gputap",
+                traces,
+            )
             for name in names
         ]
         print(f"{'':32}", *(f"{name:>17}" for name in names))
