@@ -33,8 +33,8 @@ using Mapped = std::unique_ptr<T, Unmap>;
 template <class T>
 Mapped<T> MapZeros() {
   static_assert(std::is_trivially_copyable_v<T>);
-  void* memory =
-      mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* memory = mmap(nullptr, sizeof(T), PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return Mapped<T>(memory == MAP_FAILED ? nullptr : static_cast<T*>(memory));
 }
 

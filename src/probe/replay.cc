@@ -1,9 +1,9 @@
 #include "probe/replay.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
+#include <array>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "capture/slice.h"
 #include "probe/player.h"
@@ -15,17 +15,6 @@ using bpf::HandlerSet;
 using bpf::Hook;
 
 constexpr int64_t kMostTicks = 1'000'000;
-
-struct Unmap {
-  void operator()(char* block) const { munmap(block, bpf::Runtime::kBytes); }
-};
-
-Result<std::unique_ptr<char, Unmap>> NewBlock() {
-  void* block = mmap(nullptr, bpf::Runtime::kBytes, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (block == MAP_FAILED) return FailErrno("cannot get memory for the probe");
-  return std::unique_ptr<char, Unmap>(static_cast<char*>(block));
-}
 
 template <class Row>
 void EraseRows(std::vector<Row>& rows, const std::vector<bool>& dropped) {
@@ -100,8 +89,9 @@ class Replayer {
   }
 
   Status PlayProcess(uint32_t process, std::vector<Moment> moments) {
-    const auto block = TRY(NewBlock());
-    const auto runtime = TRY(bpf::Runtime::Create(ImagesOf(probes_), block.get()));
+    const auto block = MapZeros<std::array<char, bpf::Runtime::kBytes>>();
+    if (!block) return FailErrno("cannot get memory for the probe");
+    const auto runtime = TRY(bpf::Runtime::Create(ImagesOf(probes_), block->data()));
     runtime->Initialize(0);
     const auto stacks = [this](uint64_t id) { return id < capture_.stacks.size() ? id : 0; };
     Instance instance(probes_, *runtime, capture_, process, stacks, audience_);
