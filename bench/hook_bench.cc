@@ -54,9 +54,8 @@ void Launch(benchmark::State& state) {
   const Frames frames(state.range(0));
   static uint64_t thread_state;
   thread_state = frames.At(0);
-  UseInterpreter(new Interpreter{frames.layout,
-                                 [] { return reinterpret_cast<void*>(thread_state); }, nullptr,
-                                 [] { return 0; }});
+  interpreter = new Interpreter{frames.layout, [] { return reinterpret_cast<void*>(thread_state); },
+                                nullptr, [] { return 0; }};
   const uint64_t parameters[8] = {1};
   CUpti_CallbackData call{.functionParams = parameters, .symbolName = "kernel"};
   for (auto _ : state) {

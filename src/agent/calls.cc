@@ -13,9 +13,8 @@ namespace gputap::agent {
 namespace {
 
 // Names run to kilobytes, so they go by address.
-[[gnu::cold, gnu::noinline]] void LookUpLaunch(Context& context, const PythonThread& python,
-                                               Key name, const char* symbol,
-                                               Context::LaunchSite& site) {
+[[gnu::cold, gnu::noinline]] void LookUpSite(Context& context, const PythonThread& python, Key name,
+                                             const char* symbol, Context::CallSite& site) {
   site.stack = python.Stack(context);
   site.kernel = !symbol ? 0 : context.Knows(name) ? name : context.Text(name, symbol);
   site.native_stack =
@@ -24,24 +23,27 @@ namespace {
 
 // Most of a hook's time goes to cache misses, so a site is trusted for a while. Only code that is
 // freed, and replaced within that time by code with the same addresses, can be taken for the old.
-void DescribeLaunch(Context& context, CUfunction function, const char* symbol,
-                    wire::CallRecord& record) {
+// `function` is null for a call that launches no single kernel.
+void DescribeCall(Context& context, CUfunction function, const CUpti_CallbackData& call,
+                  wire::CallRecord& record) {
   constexpr Nanos kTrust = 100 * kMillisecond;
   const PythonThread python;
+  const char* symbol = function ? call.symbolName : nullptr;
   const Key name = Mix(Mix(2, reinterpret_cast<Key>(function)), reinterpret_cast<Key>(symbol));
   const uint64_t hash = Mix(name, python.Positions(context));
-  Context::LaunchSite& site = context.SiteFor(hash);
+  Context::CallSite& site = context.SiteFor(hash);
   if (site.hash != hash || record.end > site.trusted_until) {
     site = {hash, record.end + kTrust};
-    LookUpLaunch(context, python, name, symbol, site);
+    LookUpSite(context, python, name, symbol, site);
   }
   record.stack = site.stack;
   record.kernel = site.kernel;
   record.native_stack = site.native_stack;
 }
 
-void OnLaunch(Context& context, const Known& known, const CUpti_CallbackData& call, bool recorded,
-              wire::CallRecord& record) {
+// Gives the kernel, or null for a graph.
+CUfunction OnLaunch(Context& context, const Known& known, const CUpti_CallbackData& call,
+                    wire::CallRecord& record) {
   const auto variant_of = [](const void* what, uint64_t x, uint64_t y, uint64_t z) {
     return Mix(reinterpret_cast<uint64_t>(what), x << 32 | y << 16 | z);
   };
@@ -63,8 +65,7 @@ void OnLaunch(Context& context, const Known& known, const CUpti_CallbackData& ca
   }
   if (!stream && known.per_thread_stream) stream = CU_STREAM_PER_THREAD;
   Queues::Get().Launched(context, call.context, stream, call.correlationId);
-  if (recorded) [[likely]]
-    DescribeLaunch(context, function, function ? call.symbolName : nullptr, record);
+  return function;
 }
 
 [[gnu::noinline]] void OnMemory(Context& context, Role role, const CUpti_CallbackData& call,
@@ -109,6 +110,7 @@ void OnEnter(Context& context, uint32_t id, const CUpti_CallbackData& call) {
     if (role == Role::kDestroyStream) Queues::Get().ForgetStream(ParametersOf<CUstream>(call));
     if (role == Role::kDestroyContext) Queues::Get().ForgetAllStreams();
   }
+  context.PrefetchSite();
   Context::OpenCall& open = context.open_calls[context.call_depth++ % Context::kDeepestCall];
   open = {id, call.correlationId, context.Now()};
   if (context.probes) [[unlikely]]
@@ -119,12 +121,11 @@ void OnEnter(Context& context, uint32_t id, const CUpti_CallbackData& call) {
 void OnExit(Context& context, uint32_t id, const CUpti_CallbackData& call) {
   wire::CallRecord record{.end = context.Now(), .correlation = call.correlationId};
   const Known& known = known_calls[id];
-  const bool succeeded = known.role == Role::kOther || !call.functionReturnValue ||
-                         *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
-  if (known.role == Role::kEndCapture || (known.role == Role::kBeginCapture && !succeeded))
-      [[unlikely]] {
+  const bool succeeded =
+      RARELY(known.role == Role::kOther || !call.functionReturnValue) ||
+      USUALLY(*static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS);
+  if (RARELY(known.role == Role::kEndCapture || (known.role == Role::kBeginCapture && !succeeded)))
     Queues::Get().CaptureEnded();
-  }
   if (context.call_depth == 0) [[unlikely]]
     return;  // it began before the recording
   const Context::OpenCall& open = context.open_calls[--context.call_depth % Context::kDeepestCall];
@@ -135,17 +136,13 @@ void OnExit(Context& context, uint32_t id, const CUpti_CallbackData& call) {
   if (context.probes) [[unlikely]]
     recorded = ProbeExit(context, known, call, open, record.end);
 
-  if (succeeded && IsLaunch(known.role)) [[likely]] {
-    OnLaunch(context, known, call, recorded, record);
-  } else if (recorded) {
-    record.stack = PythonStack(context);
-  }
-  if (recorded && IsOn(wire::kNative)) [[unlikely]]
-    record.native_stack = NativeStack(context);
-  if (succeeded && known.role >= Role::kAllocate && known.role <= Role::kFreePinned &&
-      Wants(wire::kMemory)) [[unlikely]] {
+  CUfunction function = nullptr;
+  if (USUALLY(succeeded && IsLaunch(known.role))) function = OnLaunch(context, known, call, record);
+  if (recorded) [[likely]]
+    DescribeCall(context, function, call, record);
+  if (RARELY(IsOn(wire::kNative)) && recorded) record.native_stack = NativeStack(context);
+  if (RARELY(IsAboutMemory(known.role)) && succeeded && Wants(wire::kMemory))
     OnMemory(context, known.role, call, record);
-  }
   if (!recorded) [[unlikely]]
     return;
   record.name = context.KnowsCommon(known.key) ? known.key : context.Text(known.key, known.name);

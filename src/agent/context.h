@@ -14,6 +14,10 @@
 #include "unwind/cfi.h"
 #include "wire/ring_writer.h"
 
+// Unlike [[likely]], these reach every part of a compound condition.
+#define USUALLY(condition) __builtin_expect(condition, true)
+#define RARELY(condition) __builtin_expect(condition, false)
+
 namespace gputap::agent {
 
 using wire::Key;
@@ -110,13 +114,20 @@ class Context {
   uint32_t call_depth = 0;
   OpenCall open_calls[kDeepestCall];
 
-  // What a launch of one kernel from one place came to, in one cache line.
-  struct alignas(64) LaunchSite {
+  // What a call from one place came to, in one cache line. Each kernel has sites of its own.
+  struct alignas(64) CallSite {
     uint64_t hash = 0;
     Nanos trusted_until = 0;
     Key stack = 0, native_stack = 0, kernel = 0;
+    const CallSite* next = nullptr;  // the one that followed it last time
   };
-  LaunchSite& SiteFor(uint64_t hash) { return tables_->sites[hash % std::size(tables_->sites)]; }
+  CallSite& SiteFor(uint64_t hash) {
+    CallSite& site = tables_->sites[hash % std::size(tables_->sites)];
+    last_site_->next = &site;
+    return *(last_site_ = &site);
+  }
+  // A job repeats itself, so the next site can be on its way while the driver works.
+  void PrefetchSite() const { __builtin_prefetch(last_site_->next, 1); }
 
   struct CachedRule {
     uint64_t pc = 0;
@@ -126,7 +137,7 @@ class Context {
     return tables_->rules[Mix(0, pc) % std::size(tables_->rules)];
   }
 
-  python::Trail trail;
+  python::Trail<wire::kMaxStackDepth> trail;
 
  private:
   friend void SwitchHooksOn(wire::Shared&, uint32_t, Nanos);
@@ -137,13 +148,14 @@ class Context {
   // In the job's heap they would leave holes, recording after recording.
   struct Tables {
     Key known[kSets][4];
-    LaunchSite sites[4096];
+    CallSite sites[4096];
     CachedRule rules[2048];
   };
 
   static constinit thread_local Context* own_;
   uint32_t recording_ = 0;
   const Mapped<Tables> tables_ = MapZeros<Tables>();
+  CallSite* last_site_ = tables_ ? tables_->sites : nullptr;
   CounterClock<> clock_{switches.counter_keeps_time};
   Key common_[32] = {};
 };

@@ -27,6 +27,9 @@ enum class Role : uint8_t {
 };
 
 constexpr bool IsLaunch(Role role) { return role >= Role::kLaunch && role <= Role::kGraphLaunch; }
+constexpr bool IsAboutMemory(Role role) {
+  return role >= Role::kAllocate && role <= Role::kFreePinned;
+}
 
 // The parameters' common beginnings, as generated_cuda_meta.h has them.
 struct LaunchParameters {

@@ -11,8 +11,6 @@
 namespace gputap::agent {
 namespace {
 
-std::atomic<const Interpreter*> interpreter{nullptr};
-
 // Where the program embeds Python, its library need not be in the global scope.
 void* PythonLibrary(const unwind::Modules& modules) {
   for (const unwind::Module& module : modules.list()) {
@@ -60,8 +58,6 @@ const Interpreter* Inspect(void* library, const char* version) {
 
 }  // namespace
 
-void UseInterpreter(const Interpreter* found) { interpreter = found; }
-
 bool FindPython(const unwind::Modules& modules) {
   void* library = PythonLibrary(modules);
   const auto get_version = reinterpret_cast<const char* (*)()>(dlsym(library, "Py_GetVersion"));
@@ -69,7 +65,7 @@ bool FindPython(const unwind::Modules& modules) {
   const std::string_view text = get_version();
   const std::string version(text.substr(0, text.find(' ')));
   Say("python.version", version);
-  if (!interpreter) UseInterpreter(Inspect(library, version.c_str()));
+  if (!interpreter) interpreter = Inspect(library, version.c_str());
   const Interpreter* found = interpreter;
   if (!found) {
     Warn(fmt::format("no Python frames: this is Python {}, and gputap reads CPython 3.9 to 3.14",
@@ -79,18 +75,6 @@ bool FindPython(const unwind::Modules& modules) {
   const wire::InterpreterRecord record{reinterpret_cast<uint64_t>(found->main())};
   Hook([&](Context& context) { context.ring.Append(record, BytesOf(found->layout)); });
   return true;
-}
-
-[[gnu::hot]] PythonThread::PythonThread(bool asked_for) {
-  const Interpreter* found = interpreter.load(std::memory_order_acquire);
-  // Finalizing frees the frames of threads that are still running.
-  if (!found || !(asked_for || IsOn(wire::kPython)) || found->is_finalizing()) return;
-  layout_ = &found->layout;
-  state_ = reinterpret_cast<uint64_t>(found->this_thread());
-}
-
-[[gnu::hot]] uint64_t PythonThread::Positions(Context& context) const {
-  return state_ ? HashPositions(*layout_, state_, wire::kMaxStackDepth, context.trail) : 0;
 }
 
 Key PythonThread::Stack(Context& context) const {

@@ -36,6 +36,7 @@ class Queues {
 
   // From the reader of CUPTI's records.
   void Delivered(uint32_t correlation);
+  bool AnyWasDelivered() const { return last_delivered_; }
 
   std::vector<pid_t> Launchers();
   bool IsCapturing() const { return captures_ > 0; }

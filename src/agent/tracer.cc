@@ -8,6 +8,7 @@
 #include "agent/inspect/inspector.h"
 #include "agent/load_cupti.h"
 #include "agent/neighbours.h"
+#include "agent/queues.h"
 #include "agent/settings.h"
 #include "agent/thread_probes.h"
 
@@ -104,7 +105,9 @@ void Tracer::Tick() {
   if (!recording_) return;
   DescribeGpusOnce();
   // The first kernels come soon, since the recorder learns from them which GPUs to watch.
-  const Nanos period = std::min(flush_period_, flushed_at_ - started_at_);
+  const Nanos period = Queues::Get().AnyWasDelivered()
+                           ? flush_period_
+                           : std::min(flush_period_, flushed_at_ - started_at_);
   if (const Nanos now = MonotonicNow(); now - flushed_at_ >= period) {
     flushed_at_ = now;
     cupti_->Flush(false);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstring>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -52,32 +53,39 @@ inline uint64_t InnermostFrame(const Layout& layout, AnyMemory& memory, uint64_t
 
 // Where a thread's frames lay last time. Fetching them all at once spares a cache miss for each
 // link.
+template <size_t kMostFrames>
 struct Trail {
   size_t count = 0;
-  uint64_t frames[96];
+  uint64_t frames[kMostFrames];
 };
 
-// A hash of where each of the thread's own frames stands. It reads no code object, since those
-// have left the cache between two launches, so it cannot tell one from a later one at its address.
-inline uint64_t HashPositions(const Layout& layout, uint64_t thread, uint32_t limit, Trail& trail) {
+// A hash of where each of the thread's own frames stands, with weak low bits. It reads no code
+// object, since those have left the cache between two launches, so it cannot tell one from a later
+// one at its address.
+template <size_t kMostFrames>
+inline uint64_t HashPositions(const Layout& layout, uint64_t thread, Trail<kMostFrames>& trail) {
   OwnMemory memory;
-  uint64_t hash = 0;
-  for (; trail.count; --trail.count) {
-    const auto* frame = reinterpret_cast<const char*>(trail.frames[trail.count - 1]);
-    __builtin_prefetch(frame + layout.frame_previous);
-    __builtin_prefetch(frame + layout.frame_position);
+  const uint64_t previous = layout.frame_previous, position = layout.frame_position;
+  for (const uint64_t frame : std::span(trail.frames, trail.count)) {
+    __builtin_prefetch(reinterpret_cast<const char*>(frame + previous));
+    __builtin_prefetch(reinterpret_cast<const char*>(frame + position));
   }
-  for (uint64_t frame = InnermostFrame(layout, memory, thread); frame && limit; --limit) {
-    if (trail.count < std::size(trail.frames)) trail.frames[trail.count++] = frame;
-    const uint64_t position = layout.minor >= 11
-                                  ? Get<uint64_t>(memory, frame + layout.frame_position)
-                                  : Get<uint64_t>(memory, frame + layout.frame_code) ^ uint64_t {
-                                      Get<uint32_t>(memory, frame + layout.frame_position)
-                                    } << 44;
-    hash = Mix(hash, position);
-    frame = Get<uint64_t>(memory, frame + layout.frame_previous);
-  }
-  return hash;
+  const auto walk = [&](auto place_of) {
+    uint64_t hash = 0, frame = InnermostFrame(layout, memory, thread);
+    size_t count = 0;
+    for (; frame && count < kMostFrames; frame = Get<uint64_t>(memory, frame + previous)) {
+      trail.frames[count++] = frame;
+      hash = (hash + place_of(frame)) * 0x9e3779b97f4a7c15;  // quicker than the next link's load
+    }
+    trail.count = count;
+    return hash;
+  };
+  if (layout.minor >= 11) [[likely]]
+    return walk([&](uint64_t frame) { return Get<uint64_t>(memory, frame + position); });
+  return walk([&](uint64_t frame) {
+    const uint64_t index = Get<uint32_t>(memory, frame + position);
+    return Mix(Get<uint64_t>(memory, frame + layout.frame_code), index << 44);
+  });
 }
 
 // Calls `visit` for at most `limit` frames, innermost first.

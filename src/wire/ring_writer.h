@@ -20,8 +20,8 @@ class RingWriter {
     const auto tail_size = static_cast<uint32_t>(std::min<size_t>(tail.size(), kMaxTail));
     const RecordHeader header{Record::kType, static_cast<uint32_t>(sizeof record) + tail_size};
     const uint32_t size = (sizeof header + header.size + 7) & ~7u;
-    if (size > kChunkSize - used_ && !NextChunk()) [[unlikely]] {
-      return false;
+    if (size > kChunkSize - used_) [[unlikely]] {
+      if (!NextChunk()) return false;
     }
     char* place = chunk_ + used_;
     memcpy(place, &header, sizeof header);
