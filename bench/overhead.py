@@ -15,6 +15,8 @@ from harness import Job, find_nsys, floor_library, recording, workload
 NAMES = ["tiny", "decode", "train", "graph"]
 ROUNDS = {"tiny": 55, "decode": 55, "train": 9, "graph": 5}
 SECONDS = 0.25
+# A copy of `train` takes 24 GB, and a third does not fit on an 80 GB card.
+WITHOUT_TWIN = {"train"}
 # Values of --trace that lead up to the default, each with more than the one before.
 PARTS_OF_DEFAULT = ["kernels", "kernels,calls", "kernels,python", "no-host"]
 NSYS_OPTIONS = "profile -t cuda,nvtx -s none --cpuctxsw=none --cuda-graph-trace=node -o".split()
@@ -24,7 +26,7 @@ class Copies(NamedTuple):
     """The processes of one workload."""
 
     job: Job
-    never_traced: Job
+    never_traced: Job | None
     under_nsys: Job | None
 
 
@@ -47,8 +49,8 @@ def measure(
         copy.ask("time", seconds / 2)
         return float(copy.ask("time", seconds)["median"])
 
-    def against_never_traced() -> float:
-        return statistics.median(after_pause(job) / after_pause(never_traced) for _ in range(5))
+    def against(twin: Job) -> float:
+        return statistics.median(after_pause(job) / after_pause(twin) for _ in range(5))
 
     def bare(*options: str) -> float:
         return float(job.ask("floor", floor, seconds, *options)["median"])
@@ -61,7 +63,7 @@ def measure(
         return median
 
     seconds = max(SECONDS, 6 * job.ask("time", 0.5)["median"])
-    at_first = against_never_traced()
+    at_first = against(never_traced) if never_traced else 1
     tracers: dict[str, Callable[[], float]] = {
         "floor": bare,
         "floor, with an empty callback": lambda: bare("hooked"),
@@ -82,7 +84,8 @@ def measure(
         job.ask("idle")
         if under_nsys:
             ratios["nsys"].append(after_pause(under_nsys) / before)
-    ratios["after all, against never traced"] = [against_never_traced() / at_first]
+    if never_traced:
+        ratios["after all, against never traced"] = [against(never_traced) / at_first]
 
     pauses = []
     for _ in range(3):
@@ -112,7 +115,7 @@ def run(folder: Path, names: list[str], by_source: bool) -> None:
     nsys = find_nsys()
     with ExitStack() as stack:
         jobs = {name: stack.enter_context(workload(name)) for name in names}
-        twins = {name: stack.enter_context(workload(name)) for name in names}
+        twins = {name: stack.enter_context(workload(name)) for name in set(names) - WITHOUT_TWIN}
         peers = {
             name: workload(name, prefix=[nsys, *NSYS_OPTIONS, folder / name])
             for name in (names if nsys else [])
@@ -124,7 +127,7 @@ def run(folder: Path, names: list[str], by_source: bool) -> None:
             job.hear(180)
         columns = [
             measure(
-                Copies(jobs[name], twins[name], peers.get(name)),
+                Copies(jobs[name], twins.get(name), peers.get(name)),
                 ROUNDS[name],
                 floor,
                 folder / "b.gputap",
@@ -133,5 +136,5 @@ def run(folder: Path, names: list[str], by_source: bool) -> None:
             for name in names
         ]
         print(f"{'':32}", *(f"{name:>17}" for name in names))
-        for row in columns[0]:
-            print(f"{row:32}", *(f"{column[row]:>17}" for column in columns), flush=True)
+        for row in max(columns, key=len):
+            print(f"{row:32}", *(f"{column.get(row, ''):>17}" for column in columns), flush=True)
