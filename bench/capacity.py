@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 import time
+from bisect import bisect
 from pathlib import Path
 
 from harness import GPUTAP, ROOT, Job, built, gputap, recording, workload
@@ -66,21 +67,41 @@ def endurance(folder: Path) -> None:
     flood(folder, "replay", 0, kernels=30_000_000)
 
 
-def budget(folder: Path, seconds: int = 60) -> None:
-    """The job's speed drifts by more than the budget, so its own untraced steps are the base."""
+def window_starts(capture: Path) -> list[float]:
+    """In seconds since 1970. A window begins at a kernel that follows a second without any."""
+    sql = """SELECT (utcEpochNs + start) / 1e9 AS began FROM TARGET_INFO_SESSION_START_TIME,
+             (SELECT start, start - lag(start) OVER (ORDER BY start) AS gap FROM kernels)
+             WHERE gap IS NULL OR gap > 1e9 ORDER BY 1"""
+    return [row["began"] for row in gputap("query", capture, sql)]
+
+
+def time_lost(steps: list[float], window: float) -> float:
+    """By the steps around a window, its start and release included, against those on both sides."""
+    before, first, last, after = (bisect(steps, window + seconds) for seconds in (-3, -1, 1.5, 3.5))
+    beside = steps[first] - steps[before] + steps[after] - steps[last]
+    usual = beside / (first - before + after - last)
+    return steps[last] - steps[first] - usual * (last - first)
+
+
+def budget(folder: Path, seconds: int = 170) -> None:
+    """The job's speed drifts by more than the budget, so each window has a base of its own."""
     output = folder / "budget.gputap"
     with workload("tiny") as job:
         job.hear()
-        plain = job.ask("time", 5)
-        with job.running() as times, recording(job, output, "--budget", "1%"):
-            time.sleep(seconds)
-    noise = plain["mean"] / plain["median"]
-    report = gputap("report", output)
+        before = job.ask("time", 10)
+        with job.running() as times:
+            time.sleep(3)
+            with recording(job, output, "--budget", "1%") as result:
+                time.sleep(seconds)
+        steps = job.ask("starts")["starts"]
+        after = job.ask("time", 10)
+    windows = window_starts(output)
+    lost = [time_lost(steps, window) for window in windows[:-1]]  # the last has no whole rest
     print(
-        f"--budget 1% on tiny for {seconds} s: mean step "
-        f"{times['mean'] / times['median'] / noise - 1:+.2%} against its untraced steps, "
-        f"{times['mean'] / plain['mean'] - 1:+.2%} against the 5 s before; "
-        f"{report['processes'][0]['traced_ns'] / 1e9:.1f} s traced, "
-        f"release {report['quality']['release']}",
+        f"--budget 1% on tiny: {sum(lost) / (windows[-1] - windows[0] - sum(lost)):+.2%} over "
+        f"{len(lost)} windows and their rests, release {result['processes'][0]['release']}\n"
+        f"  lost to each, in ms: {' '.join(f'{each * 1e3:.0f}' for each in lost)}\n"
+        f"  mean step before, during and after, in ms: "
+        f"{' '.join(format(part['mean'] * 1e3, '.3f') for part in (before, times, after))}",
         flush=True,
     )

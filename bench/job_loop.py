@@ -1,6 +1,7 @@
 """The main loop of a measured job. It reads one command a line, and answers each in JSON.
 
 run / pause      take steps until paused; the answer to `pause` has their times
+starts           when each step of the last `run` began, in seconds since 1970
 busy / idle      whether to take steps also while no command waits
 time SECONDS     take steps for this long
 steps N          take exactly N steps
@@ -71,17 +72,24 @@ def obey(step: Step) -> None:
     def say(answer: Any) -> None:
         print(json.dumps(answer), flush=True)
 
-    def until_told() -> dict[str, Any]:
-        return measure(step, lambda _: not select.select([sys.stdin], [], [], 0)[0])
+    def nothing_waits(_: int) -> bool:
+        return not select.select([sys.stdin], [], [], 0)[0]
+
+    def note_start(done: int) -> bool:
+        starts.append(time.time())
+        return nothing_waits(done)
 
     def run() -> dict[str, Any]:
+        starts.clear()
         say("running")
-        answer = until_told()
+        answer = measure(step, note_start)
         sys.stdin.readline()
         return answer
 
+    starts: list[float] = []
     commands: dict[str, Callable[..., dict[str, Any]]] = {
         "run": run,
+        "starts": lambda: {"starts": starts},
         "time": lambda seconds: for_time(step, seconds),
         "steps": lambda count: measure(step, lambda done: done < int(count)),
         "floor": lambda *words: under_floor(step, *words),
@@ -97,4 +105,4 @@ def obey(step: Step) -> None:
         else:
             say(commands[name](*arguments))
         if busy:
-            until_told()
+            measure(step, nothing_waits)
