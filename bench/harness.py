@@ -128,11 +128,13 @@ def gputap(*arguments: object, seconds: float = 45) -> Any:
 
 
 @contextmanager
-def recording(job: Job, output: Path, *options: object) -> Iterator[dict[str, Any]]:
-    """The job is traced inside the block. The dictionary then gets what `record` printed."""
+def recorder_of(
+    job: Job, output: Path, *options: object, env: dict[str, str] | None = None
+) -> Iterator[tuple[subprocess.Popen[bytes], dict[str, Any]]]:
+    """As `recording`, with the recorder's process too."""
     command = [GPUTAP, "record", "--json", "-f", "-p", job.pid, "-o", output, *options]
-    pipe = subprocess.PIPE
-    with subprocess.Popen([str(word) for word in command], stdout=pipe, stderr=pipe) as recorder:
+    pipe, env = subprocess.PIPE, {**os.environ, **(env or {})}
+    with subprocess.Popen(list(map(str, command)), stdout=pipe, stderr=pipe, env=env) as recorder:
         result: dict[str, Any] = {}
         said = ""
         try:
@@ -140,13 +142,20 @@ def recording(job: Job, output: Path, *options: object) -> Iterator[dict[str, An
                 if not line:
                     raise RuntimeError(said.strip())
                 said += line
-            yield result
+            yield recorder, result
         finally:
             recorder.send_signal(signal.SIGINT)
             out, errors = recorder.communicate(timeout=90)
         if recorder.returncode:
             raise RuntimeError(said + errors.decode())
         result.update(json.loads(out))
+
+
+@contextmanager
+def recording(job: Job, output: Path, *options: object) -> Iterator[dict[str, Any]]:
+    """The job is traced inside the block. The dictionary then gets what `record` printed."""
+    with recorder_of(job, output, *options) as (_, result):
+        yield result
 
 
 def find_nsys() -> str | None:

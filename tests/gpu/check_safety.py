@@ -1,12 +1,13 @@
-"""Jobs that are hard to let go of, neighbours, and a recorder that dies."""
+"""Jobs that are hard to let go of, and neighbours."""
 
 import os
 import subprocess
 import tempfile
 import time
+from types import SimpleNamespace
 
 from checks import check, native
-from harness import GPUTAP, gputap, recording, workload
+from harness import GPUTAP, ROOT, Job, built, find_nsys, gputap, recording, workload
 
 
 def refusal(turn, job):
@@ -114,24 +115,6 @@ def full_memory(turn):
 
 
 @check()
-def recorder_dies(turn):
-    with native("replay", 3) as job:
-        job.hear()
-        with job.running():
-            for delay in (0.01, 0.05, 0.1, 0.15, 0.2, 0.3, 1.5):
-                with subprocess.Popen(
-                    [GPUTAP, "record", "-f", "-p", str(job.pid), "-o", turn.output],
-                    stderr=subprocess.DEVNULL,
-                ) as recorder:
-                    time.sleep(delay)
-                    recorder.kill()
-                time.sleep(0.3)
-            report = turn.report()
-            assert not report["quality"]["complete"] and report["gpus"][0]["kernel_count"]
-            assert turn.record(job, "-d", "100ms")["release"] == "full"
-
-
-@check()
 def torch_profiler_beside_us(turn):
     with workload("tiny") as job:
         job.hear(180)
@@ -147,3 +130,29 @@ def torch_profiler_beside_us(turn):
         said = refusal(turn, job)
         assert "another profiler" in said, said
         assert job.hear()["kernels"] == 60_000
+
+
+@check()
+def torch_profiler_before_and_after_us(turn):
+    with workload("tiny", "--check") as job:
+        job.hear(180)
+        with job.running():
+            assert turn.record(job, "-d", "100ms")["release"] == "full"
+        assert job.ask("torch", "cuda", 3)["kernels"] >= 3000
+        with job.running():
+            assert turn.record(job, "-d", "200ms")["kernels"]
+        notices = turn.report()["quality"]["notices"]
+        assert any("no CUDA calls" in notice for notice in notices), notices
+        assert job.ask("torch", "cuda", 3)["kernels"] >= 3000
+
+
+@check()
+def nsys_is_refused(turn):
+    nsys = [find_nsys(), *"profile -t cuda -s none --cpuctxsw=none -f true -o".split(), turn.output]
+    tell_pid = ["sh", "-c", """echo '"'$$'"'; exec "$0" """]
+    with Job(*nsys, *tell_pid, built(ROOT / "bench" / "loop.cu")) as job:
+        inner = SimpleNamespace(pid=job.hear())
+        job.hear()
+        with job.running():
+            said = refusal(turn, inner)
+    assert "Nsight Systems" in said, said

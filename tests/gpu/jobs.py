@@ -1,9 +1,11 @@
 """jobs.py NAME: PyTorch and JAX jobs for the checks. Each obeys bench/job_loop.py."""
 
+import atexit
 import itertools
 import os
 import queue
 import random
+import signal
 import sys
 import tempfile
 import threading
@@ -173,6 +175,41 @@ def pinned():
     threading.Thread(target=fill, daemon=True).start()
     count = itertools.count(2)
     return lambda: x.add_(1.0)[0].item() == next(count) and not undone
+
+
+def counting():
+    import torch
+
+    x = torch.zeros(1024, dtype=torch.int64, device="cuda")
+    count = itertools.count(1)
+    return lambda: x.add_(1)[0].item() == next(count)
+
+
+def abrupt(ending):
+    """When its input closes, it goes without running C's exit handlers."""
+    step = counting()
+    endings = {
+        "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
+        "_exit": lambda: os._exit(7),
+        "exec": lambda: os.execv("/bin/sh", ["sh", "-c", "exit 8"]),
+    }
+    atexit.register(endings[ending])
+    return step
+
+
+def restless():
+    """Each step forks, and a timer's signal comes every 20 ms."""
+    count = counting()
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
+    atexit.register(signal.setitimer, signal.ITIMER_REAL, 0)
+
+    def step():
+        if not (child := os.fork()):
+            os._exit(0)
+        return all(count() for _ in range(100)) and os.waitpid(child, 0)[1] == 0
+
+    return step
 
 
 def worker():
