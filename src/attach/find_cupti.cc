@@ -101,7 +101,9 @@ Result<std::vector<Candidate>> Requested(const std::string& path) {
   return found;
 }
 
-Result<CuptiChoice> Best(const std::vector<Candidate>& found, CudaVersion driver) {
+Result<CuptiChoice> Best(const std::vector<Candidate>& found, std::optional<CudaVersion> known,
+                         CudaVersion guess) {
+  const CudaVersion driver = known.value_or(guess);
   // A CUPTI serves older drivers of its own major version, and all newer ones. One that is newer
   // than the driver comes last, and otherwise the newest knows the most GPUs. A wheel's name gives
   // no minor version, and it is taken to fit.
@@ -117,9 +119,17 @@ Result<CuptiChoice> Best(const std::vector<Candidate>& found, CudaVersion driver
   const std::string seen = best == found.end() ? "none was found"
                                                : fmt::format("{} is for CUDA {}", best->choice.path,
                                                              best->version.Text());
-  return Fail("no CUPTI fits the job's driver, which supports CUDA {}: {}", driver.Text(), seen)
+  return Fail("no CUPTI fits the job's driver, which {} CUDA {}: {}",
+              known ? "supports" : "shows no version and may support only", driver.Text(), seen)
       .WithFix("pip install {}, and name its libcupti.so with --cupti",
                driver.major == 12 ? "nvidia-cuda-cupti-cu12" : "nvidia-cuda-cupti");
+}
+
+// For a library whose name has no version, as Apptainer mounts it. It is never older than the
+// kernel's module.
+CudaVersion LeastCuda() {
+  const std::optional<CudaVersion> module = CudaOfDriver(KernelModuleVersion(""));
+  return module && module->major >= 12 ? *module : CudaVersion{12};
 }
 
 }  // namespace
@@ -169,14 +179,23 @@ std::string DriverVersion(const std::vector<Mapping>& mappings) {
   return CudaOfDriver(version) ? std::string(version) : "";
 }
 
+std::string KernelModuleVersion(const std::string& root) {
+  for (const char* path : {"/proc/driver/nvidia/version", "/sys/module/nvidia/version"}) {
+    const std::string text = ReadFile(root + path).Or("");
+    for (const std::string_view word :
+         Split(std::string_view(text).substr(0, text.find('\n')), ' ')) {
+      if (Contains(word, ".") && CudaOfDriver(word)) return std::string(word);
+    }
+  }
+  return "";
+}
+
 Result<CuptiChoice> ChooseCupti(pid_t pid, const std::vector<Mapping>& mappings,
                                 const std::string& requested) {
   const std::string driver_version = DriverVersion(mappings);
-  // Where the driver's file does not tell, only a user's own choice may be newer than 12.
-  const CudaVersion driver =
-      CudaOfDriver(driver_version).value_or(CudaVersion{requested.empty() ? 12 : 13});
-  if (driver.major < 12) {
-    return Fail("the job's driver {} supports only CUDA {}", driver_version, driver.Text())
+  const std::optional<CudaVersion> driver = CudaOfDriver(driver_version);
+  if (driver && driver->major < 12) {
+    return Fail("the job's driver {} supports only CUDA {}", driver_version, driver->Text())
         .WithFix("gputap needs driver 525 or later, or the cuda-compat package");
   }
   if (const Mapping* loaded = FindLibrary(mappings, "libcupti")) {
@@ -189,14 +208,17 @@ Result<CuptiChoice> ChooseCupti(pid_t pid, const std::vector<Mapping>& mappings,
   if (FindLibrary(mappings, "memfd:gputap-libcupti"))
     return CuptiChoice{CuptiChoice::kAlreadyLoaded};
 
-  return Best(requested.empty() ? Search(pid, mappings) : TRY(Requested(requested)), driver);
+  if (requested.empty()) return Best(Search(pid, mappings), driver, LeastCuda());
+  // A library with no version in its name may be cuda-compat's, so the user's choice stands.
+  return Best(TRY(Requested(requested)), driver, CudaVersion{13});
 }
 
 Result<std::string> ChooseOwnCupti(const std::string& requested) {
   const std::vector<Mapping> mappings = TRY(ReadMappings(getpid()));
-  const CudaVersion driver = CudaOfDriver(DriverVersion(mappings)).value_or(CudaVersion{13, 0});
+  const std::string named = DriverVersion(mappings);
+  const auto driver = CudaOfDriver(named.empty() ? KernelModuleVersion("") : named);
   return TRY(Best(requested.empty() ? Search(getpid(), mappings) : TRY(Requested(requested)),
-                  driver))
+                  driver, CudaVersion{13, 0}))
       .path;
 }
 

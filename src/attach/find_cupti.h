@@ -23,6 +23,9 @@ std::optional<CudaVersion> CudaOfCupti(std::string_view file_name);
 // That of the libcuda which the job has loaded, and which may be cuda-compat's. Empty when unknown.
 std::string DriverVersion(const std::vector<Mapping>& mappings);
 
+// That of NVIDIA's module, as the files under `root` give it. Empty when unknown.
+std::string KernelModuleVersion(const std::string& root);
+
 struct CuptiChoice {
   enum Place { kAlreadyLoaded, kInJob, kHere };
   Place place;

@@ -5,6 +5,7 @@
 #include <future>
 #include <thread>
 
+#include "attach/find_cupti.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "doctor/node_checks.h"
@@ -139,11 +140,7 @@ Result<nvml::Node> ReadNode(Nanos limit) {
       .WithFix("the driver has hung: look for an Xid in the kernel's log, and reboot");
 }
 
-Version ModuleVersion(const std::string& root) {
-  const std::string text = ReadFile(root + "/proc/driver/nvidia/version").Or("");
-  const Version version = Version::Within(text.substr(0, text.find('\n')));
-  return version ? version : Version(ReadFile(root + "/sys/module/nvidia/version").Or(""));
-}
+Version ModuleVersion(const std::string& root) { return Version(KernelModuleVersion(root)); }
 
 void CheckDriver(const std::string& root, const Result<nvml::Node>& node, Findings& out) {
   out.checks.push_back(CheckPci(root, node));

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
+from conftest import GPUTAP, ROOT
 from jobs import LOOP, begin, end, notices, record, until
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -24,13 +24,7 @@ def refused(gputap, job, *options):
 
 def with_filter(forbidden):
     """A job that a seccomp filter kills for one system call."""
-    code = [(0x20, 0, 0, 0), (0x15, 0, 1, forbidden), (6, 0, 0, 0x80000000), (6, 0, 0, 0x7FFF0000)]
-    program = b"".join(struct.pack("HBBI", *instruction) for instruction in code)
-    return f"""import ctypes, struct
-libc, code = ctypes.CDLL(None), ctypes.create_string_buffer({program!r})
-assert libc.prctl(38, 1, 0, 0, 0) == 0
-assert libc.syscall(317, 1, 1, struct.pack("HP", 4, ctypes.addressof(code))) == 0
-{LOOP}"""
+    return f"from forbid import forbid; forbid({forbidden})\n{LOOP}"
 
 
 def test_no_such_process(gputap):
@@ -110,6 +104,30 @@ def test_cuda_compat_decides_which_cupti_fits(gputap, jobs, tmp_path):
     older = shutil.copy(jobs.standin / "libcuda.so.1", tmp_path / "libcuda.so.535.104.05")
     job = jobs.native("launch", env={"LD_PRELOAD": str(older)})
     assert "supports CUDA 12.2" in refused(gputap, job, "--cupti", jobs.standin / "cupti")
+
+
+@needs_root
+@pytest.mark.parametrize(
+    ("module", "expected"),
+    [
+        ("580.65.06", "fully released"),
+        ("570.26", "shows no version and may support only CUDA 12.8"),
+        ("", "shows no version and may support only CUDA 12:"),
+    ],
+)
+def test_the_kernels_module_decides_for_a_plain_libcuda(gputap, jobs, tmp_path, module, expected):
+    plain = shutil.copy(jobs.standin / "libcuda.so.1", tmp_path)
+    job = jobs.native("launch", env={"LD_PRELOAD": str(plain)})
+    script = """
+    mount -t tmpfs none /proc/driver && mkdir /proc/driver/nvidia && mount -t tmpfs none /sys &&
+    echo "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  $0  Release Build" \
+        >/proc/driver/nvidia/version && exec "$@"
+    """
+    command = ["unshare", "-m", "sh", "-c", script, module, GPUTAP, "record", f"-p{job.pid}"]
+    done = subprocess.run(
+        [*command, "-d100ms"], cwd=tmp_path, env=gputap.env, capture_output=True, text=True
+    )
+    assert expected in done.stderr
 
 
 def test_too_little_gpu_memory(gputap, jobs):
