@@ -1,8 +1,10 @@
 // awkward MODE: jobs that are hard to let go of.
 //   capture        each step is one stream capture, which lasts until the pause
 //   full           takes all of the GPU's memory while it runs
+//   libc           threads are always in malloc and the loader, beside the one that launches
 //   proxy          each kernel waits for a thread of the host
 //   pair FILE SIDE each kernel waits for the other side's, as a collective does
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -63,6 +65,30 @@ Tally Fill(unsigned* count) {
   return {1, 0};
 }
 
+Tally BesideLibc(unsigned* count) {
+  std::thread allocator([] {
+    while (!CommandWaits()) {
+      for (int i = 0; i < 1000; ++i) {
+        void* volatile blocks[] = {malloc(5000), malloc(1 << 20)};
+        for (void* block : blocks) free(block);
+      }
+    }
+  });
+  std::thread loader([] {
+    while (!CommandWaits()) dlclose(dlopen("libresolv.so.2", RTLD_NOW));
+  });
+  Tally tally;
+  Check(cudaMemset(count, 0, sizeof *count));
+  for (unsigned seen = 0; !CommandWaits();) {
+    Bump<<<1, 1>>>(count);
+    Check(cudaMemcpy(&seen, count, sizeof seen, cudaMemcpyDeviceToHost));
+    tally.wrong += seen != ++tally.steps;
+  }
+  allocator.join();
+  loader.join();
+  return tally;
+}
+
 Tally Proxy(cudaStream_t stream) {
   unsigned* pinned = nullptr;
   Check(cudaMallocHost(&pinned, 4096));
@@ -103,6 +129,7 @@ int main(int, char** words) {
   Check(cudaMalloc(&count, sizeof *count));
   Bump<<<1, 1>>>(count);
   return Obey([&] {
+    if (mode == "libc") return BesideLibc(count);
     if (mode == "proxy") return Proxy(stream);
     return mode == "capture" ? Capture(stream, count)
            : mode == "full"  ? Fill(count)

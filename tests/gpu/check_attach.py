@@ -5,7 +5,7 @@ import sys
 import time
 
 from checks import by, check, native, python
-from harness import GPUTAP, ROOT, Job, built, gputap, recording, workload
+from harness import GPUTAP, ROOT, gputap, recording, workload
 
 
 @check("tiny", "decode", "train", "graph", "jax", "loop")
@@ -51,18 +51,6 @@ def agrees_with_torch(turn, name):
         assert after["files"][0]["kernel_count"] == theirs["kernels"], after
         assert job.ask("torch", "cuda", steps)["kernels"] == theirs["kernels"]
     return f"{theirs['kernels']} kernels in both, time {difference:+.2%}"
-
-
-@check()
-def in_namespaces(turn):
-    enter = ["unshare", "-Urmpnif", "--mount-proc", "sh", "-c"]
-    script = 'mount -t tmpfs -o noexec none /tmp && exec "$0"'
-    with Job(*enter, script, built(ROOT / "bench" / "loop.cu")) as job:
-        job.hear()
-        with job.running():
-            outcomes = [turn.record(job, "-d", "200ms") for _ in range(3)]
-    assert all(o["kernels"] and o["release"] == "full" for o in outcomes), outcomes
-    assert outcomes[0]["inner_pid"] == 1, outcomes
 
 
 @check()

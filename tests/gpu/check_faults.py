@@ -3,18 +3,46 @@
 A job that ends abruptly does so between steps, with no work on the GPU.
 """
 
+import itertools
+import mmap
+import os
+import random
 import signal
 import subprocess
 import time
 from pathlib import Path
 
-from checks import check, native, python
+from checks import check, control_file, native, python
 from harness import GPUTAP, ROOT, built, recorder_of, recording
+
+CHUNK_HEADERS_AND_FIRST_CHUNKS = range(8192, 8192 + 768 * 64 + 3 * 32768)  # in wire::Shared
 
 
 def assert_cut_short(turn):
     report = turn.report()
     assert not report["quality"]["complete"] and report["gpus"][0]["kernel_count"]
+
+
+def saboteur():
+    source = ROOT / "tests" / "standin" / "saboteur.cc"
+    return str(built(source, "--shared", "-Xcompiler=-fPIC", "-std=c++20"))
+
+
+@check()
+def injector_dies_after_each_of_its_ptrace_calls(turn):
+    for call in itertools.count(1):
+        with native("loop") as job:
+            job.hear()
+            with job.running():
+                command = [GPUTAP, "record", "-fp", str(job.pid), "-d", "20ms", "-o", turn.output]
+                env = {**os.environ, "LD_PRELOAD": saboteur(), "SABOTAGE_PTRACE": str(call)}
+                done = subprocess.run(command, env=env, capture_output=True, timeout=60)
+                assert turn.record(job, "-d", "20ms")["release"] == "full"
+        if not done.returncode:
+            break
+        assert call < 99, done
+    assert call > 10
+    return f"{call - 1} deaths"
 
 
 @check()
@@ -50,6 +78,20 @@ def recorder_is_stopped(turn):
             assert quality["dropped"] and "before the recorder asked" in str(quality), quality
             assert turn.record(job, "-d", "100ms")["release"] == "full"
     return f"{quality['dropped']} records dropped"
+
+
+@check()
+def ring_is_scribbled_on(turn):
+    choices = random.Random(0)
+    with native("loop") as job:
+        job.hear()
+        with job.running(), recording(job, turn.output):
+            with control_file(job) as file, mmap.mmap(file.fileno(), 0) as shared:
+                for _ in range(100):
+                    for place in choices.choices(CHUNK_HEADERS_AND_FIRST_CHUNKS, k=300):
+                        shared[place] = choices.randrange(256)
+                    time.sleep(0.005)
+    assert turn.report()["quality"]["dropped"]
 
 
 @check()
@@ -124,13 +166,12 @@ def job_is_stopped_and_continued(turn):
 @check()
 def wall_clock_steps(turn):
     """Only for the job and the recorder, through a preloaded clock_gettime."""
-    source, step = ROOT / "tests" / "standin" / "saboteur.cc", turn.output.with_suffix(".step")
-    library = built(source, "--shared", "-Xcompiler=-fPIC", "-std=c++20")
-    clock = {"LD_PRELOAD": str(library), "SABOTAGE_CLOCK": str(step)}
+    step = turn.output.with_suffix(".step")
+    clock = {"LD_PRELOAD": saboteur(), "SABOTAGE_CLOCK": str(step)}
     step.unlink(missing_ok=True)
     with native("loop", env=clock) as job:
         job.hear()
-        assert str(library) in Path(f"/proc/{job.pid}/maps").read_text()
+        assert saboteur() in Path(f"/proc/{job.pid}/maps").read_text()
         with job.running(), recorder_of(job, turn.output, env=clock):
             time.sleep(1)
             step.touch()

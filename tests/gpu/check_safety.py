@@ -6,15 +6,8 @@ import tempfile
 import time
 from types import SimpleNamespace
 
-from checks import check, native
+from checks import check, control_file, native, refusal
 from harness import GPUTAP, ROOT, Job, built, find_nsys, gputap, recording, workload
-
-
-def refusal(turn, job):
-    try:
-        return turn.record(job, "-d", "100ms")
-    except RuntimeError as error:
-        return str(error)
 
 
 @check()
@@ -24,6 +17,16 @@ def idle_job(turn):
         assert turn.record(job, "-d", "100ms")["release"] == "full"
         with job.running():
             time.sleep(0.3)
+
+
+@check()
+def threads_inside_malloc_and_the_loader(turn):
+    with native("awkward", "libc") as job:
+        job.hear()
+        with job.running():
+            outcomes = [turn.record(job, "-d", "100ms") for _ in range(20)]
+    assert all(o["kernels"] and o["release"] == "full" for o in outcomes), outcomes
+    return f"held for {max(o['longest_pause_ns'] for o in outcomes) / 1e6:.0f} ms at most"
 
 
 @check()
@@ -156,3 +159,15 @@ def nsys_is_refused(turn):
         with job.running():
             said = refusal(turn, inner)
     assert "Nsight Systems" in said, said
+
+
+@check()
+def agent_of_another_version(turn):
+    with native("loop") as job:
+        job.hear()
+        with job.running():
+            turn.record(job, "-d", "100ms")
+            with control_file(job) as control:
+                os.pwrite(control.fileno(), b"\xff", 8)  # Control::protocol
+            said = refusal(turn, job)
+    assert "another gputap version" in said, said

@@ -64,6 +64,19 @@ class Turn:
         return gputap("report", self.output)
 
 
+def refusal(turn, job):
+    try:
+        return turn.record(job, "-d", "100ms")
+    except RuntimeError as error:
+        return str(error)
+
+
+def control_file(job):
+    """What the agent shares with the recorder."""
+    files = Path(f"/proc/{job.pid}/fd").iterdir()
+    return next(file for file in files if "gputap-control" in str(file.resolve())).open("r+b")
+
+
 def native(name, *arguments, **options):
     source = next(p for p in (HERE / f"{name}.cu", ROOT / "bench" / f"{name}.cu") if p.exists())
     return Job(built(source), *arguments, **options)
