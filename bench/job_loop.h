@@ -24,6 +24,29 @@ struct Tally {
   long wrong = 0;
 };
 
+// A number on the GPU, to which each launch must add one.
+struct Counter {
+  Counter() {
+    Check(cudaMalloc(&count, sizeof *count));
+    Check(cudaMemset(count, 0, sizeof *count));
+  }
+
+  // Takes steps until CommandWaits().
+  template <class Launch>
+  Tally Run(int per_step, Launch launch) {
+    Tally tally;
+    for (unsigned seen = 0; !CommandWaits(); ++tally.steps) {
+      for (int i = 0; i < per_step; ++i, ++launched) launch();
+      Check(cudaMemcpy(&seen, count, sizeof seen, cudaMemcpyDeviceToHost));
+      tally.wrong += seen != launched;
+    }
+    return tally;
+  }
+
+  unsigned* count = nullptr;
+  unsigned launched = 0;
+};
+
 // `run` takes steps until CommandWaits().
 template <class Run>
 int Obey(Run run) {
