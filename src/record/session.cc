@@ -39,7 +39,7 @@ class Session {
     if (capture_.processes.empty()) return NothingRecorded();
     Result<std::vector<WrittenFile>> files = sink_->Close();
     TellNotices();
-    for (const Status& status : {recorded, released}) TRY(Status(status));
+    for (const Status& status : {recorded, budget_kept_, released}) TRY(Status(status));
     result_.files = TRY(files);
     Summarize();
     return result_;
@@ -101,6 +101,7 @@ class Session {
     return (monitor_.IsReady() || !may_wait) && now >= begin_at_;
   }
 
+  // Fails only when the sink does, which then gets nothing more.
   Status Loop() {
     for (bool begun = false; !listener_.stops; Sleep(next_poll_ - clock_.Now())) {
       const Nanos now = clock_.Now();
@@ -117,7 +118,8 @@ class Session {
                     : !Any([](Target& t) { return t.state() != Target::State::kOver; }))
         break;
       if (ProbesAreDone()) break;
-      if (begun && options_.budget) TRY(budget_.Steer(targets_, now));
+      if (begun && options_.budget) budget_kept_ = budget_.Steer(targets_, now);
+      if (!budget_kept_.ok()) break;
       if (budget_.IsSpent()) {
         builder_.AddNotice(kNone, fmt::format("the capture ended after {} windows (--max-windows)",
                                               options_.most_windows));
@@ -278,6 +280,7 @@ class Session {
   GpuMonitor monitor_{options_, builder_, clock_};
   std::unique_ptr<Sink> sink_;
   Budget budget_;
+  Status budget_kept_;
   WindowFilter recorded_;
   std::vector<std::unique_ptr<Target>> targets_;
   std::set<const Target*> settled_;

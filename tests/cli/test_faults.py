@@ -14,6 +14,7 @@ import time
 import pytest
 from jobs import LOOP, begin, end, notices, piece, read_line, record, record_piece, until
 
+CAPTURING = "ready(); wait(); capture_begin(); launch(b'k', 1, 1); ready(); wait(); capture_end()"
 EVERYTHING = "graphs graphs launch malloc loader fork sleep arithmetic threads".split()
 
 
@@ -183,10 +184,17 @@ def test_a_long_kernel_is_waited_for_or_left_softly(gputap, jobs):
         assert job.hear() == "done"
 
 
+def test_a_budget_ends_at_its_first_soft_stop(gputap, jobs):
+    job = jobs.python(CAPTURING)
+    recorder = begin(gputap, job, "--budget", "1%", "--window", "3s", "--release-wait", "200ms")
+    job.say(), job.hear()
+    assert "the budget cannot be kept" in recorder.communicate(timeout=60)[1]
+    assert recorder.returncode == 1
+    assert gputap.json("report", "out.gputap")["quality"]["release"] == "soft"
+
+
 def test_a_stream_capture_is_never_spoiled(gputap, jobs):
-    job = jobs.python(
-        "ready(); wait(); capture_begin(); launch(b'k', 1, 1); ready(); wait(); capture_end()"
-    )
+    job = jobs.python(CAPTURING)
     recorder = begin(gputap, job, "--release-wait", "200ms")
     job.say(), job.hear()
     assert "stream capture" in notices(end(gputap, recorder))
