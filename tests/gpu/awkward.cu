@@ -1,9 +1,11 @@
 // awkward MODE: jobs that are hard to let go of.
 //   capture        each step is one stream capture, which lasts until the pause
+//   contexts       a second thread launches in a context of its own
 //   full           takes all of the GPU's memory while it runs
 //   libc           threads are always in malloc and the loader, beside the one that launches
 //   proxy          each kernel waits for a thread of the host
 //   pair FILE SIDE each kernel waits for the other side's, as a collective does
+#include <cuda.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -65,7 +67,12 @@ Tally Fill(unsigned* count) {
   return {1, 0};
 }
 
-Tally BesideLibc(unsigned* count) {
+Tally BumpOneByOne() {
+  Counter counter;
+  return counter.Run(1, [&] { Bump<<<1, 1>>>(counter.count); });
+}
+
+Tally BesideLibc() {
   std::thread allocator([] {
     while (!CommandWaits()) {
       for (int i = 0; i < 1000; ++i) {
@@ -77,16 +84,24 @@ Tally BesideLibc(unsigned* count) {
   std::thread loader([] {
     while (!CommandWaits()) dlclose(dlopen("libresolv.so.2", RTLD_NOW));
   });
-  Tally tally;
-  Check(cudaMemset(count, 0, sizeof *count));
-  for (unsigned seen = 0; !CommandWaits();) {
-    Bump<<<1, 1>>>(count);
-    Check(cudaMemcpy(&seen, count, sizeof seen, cudaMemcpyDeviceToHost));
-    tally.wrong += seen != ++tally.steps;
-  }
+  const Tally tally = BumpOneByOne();
   allocator.join();
   loader.join();
   return tally;
+}
+
+Tally TwoContexts() {
+  Tally other;
+  std::thread thread([&] {
+    void* create = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxCreate_v2");
+    CUcontext context;
+    if (reinterpret_cast<CUresult (*)(CUcontext*, unsigned, CUdevice)>(create)(&context, 0, 0))
+      Check(cudaErrorInitializationError);
+    other = BumpOneByOne();
+  });
+  const Tally own = BumpOneByOne();
+  thread.join();
+  return {std::min(own.steps, other.steps), own.wrong + other.wrong};
 }
 
 Tally Proxy(cudaStream_t stream) {
@@ -129,7 +144,8 @@ int main(int, char** words) {
   Check(cudaMalloc(&count, sizeof *count));
   Bump<<<1, 1>>>(count);
   return Obey([&] {
-    if (mode == "libc") return BesideLibc(count);
+    if (mode == "contexts") return TwoContexts();
+    if (mode == "libc") return BesideLibc();
     if (mode == "proxy") return Proxy(stream);
     return mode == "capture" ? Capture(stream, count)
            : mode == "full"  ? Fill(count)

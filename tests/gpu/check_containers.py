@@ -91,5 +91,8 @@ def seccomp_forbids_the_hold(turn):
         job.hear()
         with job.running():
             outcomes = [turn.record(job, "-d", "100ms") for _ in range(3)]
+            notices = turn.report()["quality"]["notices"]
+            said = refusal(turn, job, "--budget", "1%")
+    assert "could not be released fully" in said, said
     assert all(o["kernels"] and o["release"] == "soft" for o in outcomes), outcomes
-    assert "seccomp" in str(turn.report()["quality"]["notices"])
+    assert "seccomp" in str(notices)

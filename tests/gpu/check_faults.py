@@ -15,12 +15,18 @@ from pathlib import Path
 from checks import check, control_file, native, python
 from harness import GPUTAP, ROOT, built, recorder_of, recording
 
+ENDINGS = {"kill": -signal.SIGKILL, "_exit": 7, "exec": 8}
 CHUNK_HEADERS_AND_FIRST_CHUNKS = range(8192, 8192 + 768 * 64 + 3 * 32768)  # in wire::Shared
 
 
 def assert_cut_short(turn):
     report = turn.report()
     assert not report["quality"]["complete"] and report["gpus"][0]["kernel_count"]
+
+
+def short_recorder(turn, job):
+    command = [GPUTAP, "record", "-fp", str(job.pid), "-d", "100ms", "-o", turn.output]
+    return subprocess.Popen(command, stderr=subprocess.DEVNULL)
 
 
 def saboteur():
@@ -81,6 +87,24 @@ def recorder_is_stopped(turn):
 
 
 @check()
+def recorder_is_stopped_at_any_moment(turn):
+    """The job takes steps meanwhile. Each is new, so that each recorder must inject."""
+    for delay in (0.005, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3):
+        with native("replay", 3) as job:
+            job.hear()
+            with job.running():
+                recorder = short_recorder(turn, job)
+                time.sleep(delay)
+                recorder.send_signal(signal.SIGSTOP)
+            try:
+                with job.running():
+                    time.sleep(0.5)
+            finally:
+                recorder.send_signal(signal.SIGCONT)
+            assert recorder.wait(30) == 0 and turn.report()["processes"]
+
+
+@check()
 def ring_is_scribbled_on(turn):
     choices = random.Random(0)
     with native("loop") as job:
@@ -114,8 +138,7 @@ def job_exits_at_any_moment(turn):
         with native("replay", 3) as job:
             job.hear()
             with job.running():
-                command = [GPUTAP, "record", "-fp", str(job.pid), "-d", "100ms", "-o", turn.output]
-                recorder = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+                recorder = short_recorder(turn, job)
                 time.sleep(delay)
         assert recorder.wait(30) in (0, 1)
         if not recorder.returncode:
@@ -125,7 +148,7 @@ def job_exits_at_any_moment(turn):
     return f"{opened} of 10 left a capture"
 
 
-@check("kill", "_exit", "exec")
+@check(*ENDINGS)
 def job_goes_without_a_word(turn, ending):
     job = python("abrupt", ending)
     try:
@@ -134,10 +157,26 @@ def job_goes_without_a_word(turn, ending):
             assert not job.ask("time", 1.5)["wrong"]
             job.process.stdin.close()
             recorder.wait(30)
-        assert job.process.wait(20) == {"kill": -signal.SIGKILL, "_exit": 7, "exec": 8}[ending]
+        assert job.process.wait(20) == ENDINGS[ending]
     finally:
         job.process.kill()
     assert_cut_short(turn)
+
+
+@check(*ENDINGS)
+def job_goes_during_the_attach(turn, ending):
+    for delay in (0, 0.01, 0.02, 0.04, 0.08, 0.15):
+        job = python("abrupt", ending)
+        try:
+            job.hear(180)
+            recorder = short_recorder(turn, job)
+            time.sleep(delay)
+            job.process.stdin.close()
+            assert job.process.wait(20) == ENDINGS[ending]
+        finally:
+            job.process.kill()
+        status = recorder.wait(30)
+        assert status == 1 or (status == 0 and turn.report()["processes"]), status
 
 
 @check()

@@ -7,7 +7,7 @@ import time
 from types import SimpleNamespace
 
 from checks import check, control_file, native, refusal
-from harness import GPUTAP, ROOT, Job, built, find_nsys, gputap, recording, workload
+from harness import GPUTAP, ROOT, Job, built, find_nsys, gputap, recorder_of, recording, workload
 
 
 @check()
@@ -19,9 +19,9 @@ def idle_job(turn):
             time.sleep(0.3)
 
 
-@check()
-def threads_inside_malloc_and_the_loader(turn):
-    with native("awkward", "libc") as job:
+@check("libc", "contexts")
+def busy_threads(turn, mode):
+    with native("awkward", mode) as job:
         job.hear()
         with job.running():
             outcomes = [turn.record(job, "-d", "100ms") for _ in range(20)]
@@ -43,6 +43,21 @@ def stream_capture(turn):
         assert result["processes"][0]["release"] == "soft"
         assert turn.record(job, "-d", "100ms")["release"] == "full"
     return f"begun before the recording: {begun_before}; during it: soft"
+
+
+@check()
+def budget_ends_at_a_soft_stop(turn):
+    with native("awkward", "capture") as job:
+        job.hear()
+        options = ["--budget", "1%", "--window", "2s", "--release-wait", "1s"]
+        try:
+            with recorder_of(job, turn.output, *options) as (recorder, _), job.running():
+                recorder.wait(30)
+        except RuntimeError as error:
+            assert "the budget cannot be kept" in str(error), error
+        else:
+            raise AssertionError("the recorder saw no fault")
+    assert turn.report()["quality"]["release"] == "soft"
 
 
 @check("waiting", "asleep")

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from checks import check, native
+from checks import check, native, refusal
 
 FOUND = [
     *Path(os.environ.get("GPUTAP_CUPTIS", "/nonexistent")).glob("libcupti.so.*"),
@@ -29,3 +29,15 @@ def cupti(turn, version):
     too_old = release in {"12.1", "12.2", "12.3", "12.4"}
     assert outcomes == {"loop": {"full"}, "replay": {"soft" if too_old else "full"}}, outcomes
     return f"CUPTI {release}: {outcomes}"
+
+
+def budget_refuses_an_old_cupti(turn):
+    with native("loop") as job:
+        job.hear()
+        with job.running():
+            said = refusal(turn, job, "--budget", "1%", "--cupti", LIBRARIES["12.1"])
+    assert "could not be released fully" in said and "too old" in said, said
+
+
+if "12.1" in LIBRARIES:
+    check()(budget_refuses_an_old_cupti)

@@ -64,9 +64,9 @@ class Turn:
         return gputap("report", self.output)
 
 
-def refusal(turn, job):
+def refusal(turn, job, *options):
     try:
-        return turn.record(job, "-d", "100ms")
+        return turn.record(job, "-d", "100ms", *options)
     except RuntimeError as error:
         return str(error)
 
