@@ -150,6 +150,12 @@ void OnExit(Context& context, uint32_t id, const CUpti_CallbackData& call) {
   context.ring.Append(record);
 }
 
+bool NeedsHook(const Known& known, const Probes* probes) {
+  const bool needed = known.role > Role::kPlain || (known.gated && Wants(wire::kInspection));
+  const bool wanted = Wants(known.role == Role::kPlain ? wire::kCalls : wire::kAllCalls);
+  return !known.name.empty() && (needed || wanted || (probes && probes->AsksFor(known.name)));
+}
+
 }  // namespace
 
 OwnCalls::OwnCalls() : context_(Context::Current()) {
@@ -182,16 +188,17 @@ Status EnableCallHooks(const nvidia::Cupti& cupti, CUpti_SubscriberHandle subscr
   static std::once_flag learned;
   std::call_once(learned, LearnNames, cupti);
   const std::shared_ptr<Probes> probes = Probes::Current();
-  for (uint32_t id = 0; id < 2 * kIdsPerDomain; ++id) {
-    const Known& known = known_calls[id];
-    const bool needed = known.role > Role::kPlain || (known.gated && Wants(wire::kInspection));
-    const bool wanted = Wants(known.role == Role::kPlain ? wire::kCalls : wire::kAllCalls);
-    if (known.name.empty() || !(needed || wanted || (probes && probes->AsksFor(known.name))))
-      continue;
-    const auto domain =
-        id < kIdsPerDomain ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
-    const CUptiResult result = cupti.cuptiEnableCallback(1, subscriber, domain, id % kIdsPerDomain);
-    if (known.role == Role::kLaunch) TRY(cupti.Check(result, "hook the launches"));
+  // The job may run meanwhile. A stream whose launch we saw, but not its end, would be polled dead.
+  for (const bool endings : {true, false}) {
+    for (uint32_t id = 0; id < 2 * kIdsPerDomain; ++id) {
+      const Known& known = known_calls[id];
+      if (IsEnding(known.role) != endings || !NeedsHook(known, probes.get())) continue;
+      const auto domain =
+          id < kIdsPerDomain ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
+      const CUptiResult result =
+          cupti.cuptiEnableCallback(1, subscriber, domain, id % kIdsPerDomain);
+      if (known.role == Role::kLaunch) TRY(cupti.Check(result, "hook the launches"));
+    }
   }
   return {};
 }

@@ -30,6 +30,8 @@ constexpr bool IsLaunch(Role role) { return role >= Role::kLaunch && role <= Rol
 constexpr bool IsAboutMemory(Role role) {
   return role >= Role::kAllocate && role <= Role::kFreePinned;
 }
+// Of a stream capture, a stream or a context.
+constexpr bool IsEnding(Role role) { return role >= Role::kEndCapture; }
 
 // The parameters' common beginnings, as generated_cuda_meta.h has them.
 struct LaunchParameters {

@@ -184,6 +184,16 @@ def test_a_long_kernel_is_waited_for_or_left_softly(gputap, jobs):
         assert job.hear() == "done"
 
 
+@pytest.mark.parametrize("kind", ["streams", "contexts"])
+@pytest.mark.parametrize("microseconds_per_hook", ["0", "40000"])
+def test_nothing_destroyed_is_polled(gputap, jobs, kind, microseconds_per_hook):
+    """A slow start outlasts its hold, so the job runs while only some of its calls are hooked."""
+    job = jobs.native(kind, "launch", env={"STANDIN_ENABLE_US": microseconds_per_hook})
+    for _ in range(2):
+        report = record(gputap, job, duration="100ms")
+        assert report["quality"]["release"] == "full" and report["gpus"][0]["kernel_count"]
+
+
 def test_a_budget_ends_at_its_first_soft_stop(gputap, jobs):
     job = jobs.python(CAPTURING)
     recorder = begin(gputap, job, "--budget", "1%", "--window", "3s", "--release-wait", "200ms")

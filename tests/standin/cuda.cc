@@ -18,8 +18,15 @@ struct CUgraph_st {
   bool spoiled = false;
 };
 
+// A destroyed context or stream is kept, so that any later use of it aborts.
+struct CUctx_st {
+  std::atomic<bool> destroyed{false};
+};
+
 struct CUstream_st {
   uint32_t id;
+  CUcontext context;
+  std::atomic<bool> destroyed{false};
   std::atomic<int64_t> busy_until{0};
   std::atomic<CUgraph> capture{nullptr};
 };
@@ -27,16 +34,17 @@ struct CUstream_st {
 namespace {
 
 Driver driver;
-CUstream_st legacy_stream{7};
+CUctx_st primary;
+thread_local CUcontext current = &primary;
+CUstream_st legacy_stream{7, &primary};
 std::atomic<uint32_t> ids{10};
 std::atomic<bool> initialised{false}, has_context{false};
 std::atomic<void*> pinned_memory{nullptr};
-const auto kContext = reinterpret_cast<CUcontext>(0x1000);
 
 class Call {
  public:
   Call(CUpti_CallbackId id, const void* parameters, const char* symbol = nullptr)
-      : id_(id), data_{CUPTI_API_ENTER, nullptr, parameters, &result_, symbol, kContext} {
+      : id_(id), data_{CUPTI_API_ENTER, nullptr, parameters, &result_, symbol, current} {
     ++driver.threads_inside;
     ++driver.calls;
     if ((tool_ = driver.tool)) data_.correlationId = tool_->call(id_, &data_);
@@ -71,7 +79,9 @@ class Call {
   Call call(CUPTI_DRIVER_TRACE_CBID_##name, &parameters)
 
 CUstream Real(CUstream stream) {
-  return reinterpret_cast<uintptr_t>(stream) <= 2 ? &legacy_stream : stream;
+  if (reinterpret_cast<uintptr_t>(stream) <= 2) return &legacy_stream;
+  Fatal(stream->destroyed || stream->context->destroyed, "a destroyed stream was used");
+  return stream;
 }
 
 void* HandleEvents(void*) {
@@ -96,7 +106,7 @@ CUresult cuInit(unsigned) {
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
   pthread_t thread;
   if (!has_context.exchange(true)) pthread_create(&thread, nullptr, HandleEvents, nullptr);
-  *context = kContext;
+  *context = &primary;
   return CUDA_SUCCESS;
 }
 
@@ -128,7 +138,9 @@ CUresult cuKernelGetAttribute(int*, CUfunction_attribute, CUkernel, CUdevice) {
   return CUDA_ERROR_INVALID_HANDLE;
 }
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
-CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuCtxPushCurrent(CUcontext context) {
+  return Fatal(context->destroyed, "a destroyed context was used"), CUDA_SUCCESS;
+}
 CUresult cuCtxPopCurrent(CUcontext*) { return CUDA_SUCCESS; }
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
 
@@ -163,8 +175,23 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
   return cuDeviceTotalMem(total, 0);
 }
 
+CUresult cuCtxCreate_v2(CUcontext* context, unsigned, CUdevice) {
+  return *context = current = new CUctx_st, CUDA_SUCCESS;
+}
+
+CUresult cuCtxDestroy(CUcontext context) {
+  CALL(cuCtxDestroy_v2, context);
+  current = &primary;
+  return context->destroyed = true, CUDA_SUCCESS;
+}
+
 CUresult cuStreamCreate(CUstream* stream, unsigned) {
-  return *stream = new CUstream_st{++ids}, CUDA_SUCCESS;
+  return *stream = new CUstream_st{++ids, current}, CUDA_SUCCESS;
+}
+
+CUresult cuStreamDestroy(CUstream stream) {
+  CALL(cuStreamDestroy_v2, stream);
+  return stream->destroyed = true, CUDA_SUCCESS;
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {

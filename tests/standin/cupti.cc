@@ -137,7 +137,8 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
       NAME(cuMemcpyHtoDAsync_v2), NAME(cuMemsetD8Async), NAME(cuMemAlloc_v2),
       NAME(cuMemFree_v2),         NAME(cuMemHostAlloc),  NAME(cuStreamBeginCapture_v2),
       NAME(cuStreamEndCapture),   NAME(cuEventQuery),    NAME(cuProfilerStart),
-      NAME(cuProfilerStop),       NAME(cuMemUnmap)};
+      NAME(cuProfilerStop),       NAME(cuMemUnmap),      NAME(cuStreamDestroy_v2),
+      NAME(cuCtxDestroy_v2)};
   for (const auto& [known, text] : kNames) {
     if (known == id && domain == CUPTI_CB_DOMAIN_DRIVER_API) return *name = text, CUPTI_SUCCESS;
   }
@@ -161,6 +162,7 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
 
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain,
                                 CUpti_CallbackId id) {
+  if (const long delay = Setting("STANDIN_ENABLE_US", 0)) usleep(delay);
   return callbacks[id] = on, CUPTI_SUCCESS;
 }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <utility>
 
 #include "standin.h"
 
@@ -12,8 +13,9 @@ void Check(CUresult result) {
   if (result != CUDA_SUCCESS) abort();
 }
 
+thread_local CUstream stream = nullptr;
+
 CUstream Stream() {
-  thread_local CUstream stream = nullptr;
   if (!stream) Check(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
   return stream;
 }
@@ -35,6 +37,18 @@ void job_launch(const char* name, int64_t length, unsigned grid) {
 }
 
 void job_sync() { Check(cuStreamSynchronize(Stream())); }
+
+void job_destroy_stream() { Check(cuStreamDestroy(std::exchange(stream, nullptr))); }
+
+// The stream that `work` uses goes with the context.
+void job_in_new_context(void (*work)()) {
+  CUcontext context = nullptr;
+  Check(cuCtxCreate_v2(&context, 0, 0));
+  CUstream outer = std::exchange(stream, nullptr);
+  work();
+  stream = outer;
+  Check(cuCtxDestroy(context));
+}
 
 void job_copy(size_t bytes, bool pinned) {
   static void* pinned_memory = nullptr;

@@ -89,15 +89,17 @@ void Arithmetic() {
 }
 
 void ShortThreads() { std::thread(LaunchBatch).join(); }
+void ShortStreams() { LaunchBatch(), job_destroy_stream(); }
+void ShortContexts() { job_in_new_context(LaunchBatch); }
 
 }  // namespace
 
 int main(int count, char** words) {
   const std::map<std::string, void (*)()> kinds = {
-      {"launch", LaunchBatch},  {"graphs", Graphs},   {"flood", Flood},
-      {"malloc", Allocate},     {"loader", Load},     {"fork", Fork},
-      {"sleep", SleepExactly},  {"signals", Signals}, {"arithmetic", Arithmetic},
-      {"threads", ShortThreads}};
+      {"launch", LaunchBatch},   {"graphs", Graphs},        {"flood", Flood},
+      {"malloc", Allocate},      {"loader", Load},          {"fork", Fork},
+      {"sleep", SleepExactly},   {"signals", Signals},      {"arithmetic", Arithmetic},
+      {"threads", ShortThreads}, {"streams", ShortStreams}, {"contexts", ShortContexts}};
   job_init();
   std::vector<std::thread> threads;
   for (int i = 1; i < count; ++i) {

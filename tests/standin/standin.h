@@ -62,10 +62,13 @@ bool CountersAreOpen();
 
 extern "C" {
 standin::Driver* standin_driver();
+CUresult cuCtxCreate_v2(CUcontext* context, unsigned flags, CUdevice device);
 
 void job_init();
 void job_launch(const char* name, int64_t length, unsigned grid);
 void job_sync();
+void job_destroy_stream();
+void job_in_new_context(void (*work)());
 void job_copy(size_t bytes, bool pinned);
 void job_capture_begin();
 void* job_capture_end();
