@@ -1,5 +1,6 @@
 // awkward MODE: jobs that are hard to let go of.
 //   capture        each step is one stream capture, which lasts until the pause
+//   churn          a second thread launches in contexts and streams that it then destroys
 //   contexts       a second thread launches in a context of its own
 //   full           takes all of the GPU's memory while it runs
 //   libc           threads are always in malloc and the loader, beside the one that launches
@@ -90,15 +91,48 @@ Tally BesideLibc() {
   return tally;
 }
 
-Tally TwoContexts() {
+// The jobs are not linked with the driver.
+template <class... Arguments>
+void CallDriver(const char* name, Arguments... arguments) {
+  void* function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+  if (reinterpret_cast<CUresult (*)(Arguments...)>(function)(arguments...)) Check(cudaErrorUnknown);
+}
+
+CUcontext NewContext() {
+  CUcontext context;
+  CallDriver("cuCtxCreate_v2", &context, 0u, CUdevice{0});
+  return context;
+}
+
+Tally InOwnContext() {
+  NewContext();
+  return BumpOneByOne();
+}
+
+Tally Churn() {
+  Tally tally;
+  for (; !CommandWaits(); ++tally.steps) {
+    CUcontext context = NewContext();
+    const Counter counter;
+    unsigned seen = 0;
+    constexpr unsigned kStreams = 1000;
+    for (unsigned i = 0; i < kStreams; ++i) {
+      cudaStream_t stream;
+      Check(cudaStreamCreate(&stream));
+      Bump<<<1, 1, 0, stream>>>(counter.count);
+      Check(cudaStreamSynchronize(stream));
+      Check(cudaStreamDestroy(stream));
+    }
+    Check(cudaMemcpy(&seen, counter.count, sizeof seen, cudaMemcpyDeviceToHost));
+    tally.wrong += seen != kStreams;
+    CallDriver("cuCtxDestroy_v2", context);
+  }
+  return tally;
+}
+
+Tally Beside(Tally (*work)()) {
   Tally other;
-  std::thread thread([&] {
-    void* create = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxCreate_v2");
-    CUcontext context;
-    if (reinterpret_cast<CUresult (*)(CUcontext*, unsigned, CUdevice)>(create)(&context, 0, 0))
-      Check(cudaErrorInitializationError);
-    other = BumpOneByOne();
-  });
+  std::thread thread([&] { other = work(); });
   const Tally own = BumpOneByOne();
   thread.join();
   return {std::min(own.steps, other.steps), own.wrong + other.wrong};
@@ -144,7 +178,8 @@ int main(int, char** words) {
   Check(cudaMalloc(&count, sizeof *count));
   Bump<<<1, 1>>>(count);
   return Obey([&] {
-    if (mode == "contexts") return TwoContexts();
+    if (mode == "churn") return Beside(Churn);
+    if (mode == "contexts") return Beside(InOwnContext);
     if (mode == "libc") return BesideLibc();
     if (mode == "proxy") return Proxy(stream);
     return mode == "capture" ? Capture(stream, count)

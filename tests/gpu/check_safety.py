@@ -30,6 +30,20 @@ def busy_threads(turn, mode):
 
 
 @check()
+def destroyed_streams_and_contexts(turn):
+    """Making a context blocks every launch for a while, so the windows are long."""
+    with native("awkward", "churn") as job:
+        job.hear()
+        with job.running():
+            outcomes = [turn.record(job, "-d", "1s") for _ in range(20)]
+    releases = [outcome["release"] for outcome in outcomes if outcome["kernels"]]
+    assert "full" in releases, outcomes
+    return (
+        f"{len(releases)} of 20 had kernels, and {releases.count('full')} of those released fully"
+    )
+
+
+@check()
 def stream_capture(turn):
     with native("awkward", "capture") as job:
         job.hear()
