@@ -14,6 +14,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   SymbolTable(read).NameAt(64);
   DriverVersion(ParseMappings(input));
   CudaOfCupti(input);
+  ParseModuleVersion(input);
   std::vector<sock_filter> filter(size / sizeof(sock_filter));
   if (!filter.empty()) read(0, filter.data(), filter.size() * sizeof(sock_filter));
   RunSeccompFilter(filter, {});

@@ -83,5 +83,18 @@ TEST(Versions, ComeFromFileNames) {
   EXPECT_FALSE(CudaOfDriver("1"));
 }
 
+TEST(Versions, RandomOnesOfTheModuleParseBack) {
+  std::mt19937 random(1);
+  for (int i = 0; i < 200; ++i) {
+    const std::string version = fmt::format("{}.{}.{:02}", 300 + random() % 400, random() % 200, i);
+    for (const char* before : {"", "NVRM version: NVIDIA UNIX x86_64 Kernel Module  ",
+                               "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  "}) {
+      for (const char* after : {"", "\n", "  Release Build\nGCC version:  gcc version 12.3.0\n"})
+        EXPECT_EQ(ParseModuleVersion(before + version + after), version);
+      EXPECT_EQ(ParseModuleVersion(before + ("\n" + version)), "");
+    }
+  }
+}
+
 }  // namespace
 }  // namespace gputap

@@ -179,13 +179,17 @@ std::string DriverVersion(const std::vector<Mapping>& mappings) {
   return CudaOfDriver(version) ? std::string(version) : "";
 }
 
+std::string ParseModuleVersion(std::string_view text) {
+  for (const std::string_view word : Split(text.substr(0, text.find('\n')), ' ')) {
+    if (Contains(word, ".") && CudaOfDriver(word)) return std::string(word);
+  }
+  return "";
+}
+
 std::string KernelModuleVersion(const std::string& root) {
   for (const char* path : {"/proc/driver/nvidia/version", "/sys/module/nvidia/version"}) {
-    const std::string text = ReadFile(root + path).Or("");
-    for (const std::string_view word :
-         Split(std::string_view(text).substr(0, text.find('\n')), ' ')) {
-      if (Contains(word, ".") && CudaOfDriver(word)) return std::string(word);
-    }
+    std::string version = ParseModuleVersion(ReadFile(root + path).Or(""));
+    if (!version.empty()) return version;
   }
   return "";
 }

@@ -25,6 +25,7 @@ std::string DriverVersion(const std::vector<Mapping>& mappings);
 
 // That of NVIDIA's module, as the files under `root` give it. Empty when unknown.
 std::string KernelModuleVersion(const std::string& root);
+std::string ParseModuleVersion(std::string_view text);
 
 struct CuptiChoice {
   enum Place { kAlreadyLoaded, kInJob, kHere };
