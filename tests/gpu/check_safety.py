@@ -10,6 +10,13 @@ from checks import check, control_file, native, refusal
 from harness import GPUTAP, ROOT, Job, built, find_nsys, gputap, recorder_of, recording, workload
 
 
+def captures_of(turn, mode, count, duration):
+    with native("awkward", mode) as job:
+        job.hear()
+        with job.running():
+            return [turn.record(job, "-d", duration) for _ in range(count)]
+
+
 @check()
 def idle_job(turn):
     with native("replay", 3) as job:
@@ -21,10 +28,7 @@ def idle_job(turn):
 
 @check("libc", "contexts")
 def busy_threads(turn, mode):
-    with native("awkward", mode) as job:
-        job.hear()
-        with job.running():
-            outcomes = [turn.record(job, "-d", "100ms") for _ in range(20)]
+    outcomes = captures_of(turn, mode, 20, "100ms")
     assert all(o["kernels"] and o["release"] == "full" for o in outcomes), outcomes
     return f"held for {max(o['longest_pause_ns'] for o in outcomes) / 1e6:.0f} ms at most"
 
@@ -32,10 +36,7 @@ def busy_threads(turn, mode):
 @check()
 def destroyed_streams_and_contexts(turn):
     """Making a context blocks every launch for a while, so the windows are long."""
-    with native("awkward", "churn") as job:
-        job.hear()
-        with job.running():
-            outcomes = [turn.record(job, "-d", "1s") for _ in range(20)]
+    outcomes = captures_of(turn, "churn", 20, "1s")
     releases = [outcome["release"] for outcome in outcomes if outcome["kernels"]]
     assert "full" in releases, outcomes
     return (
@@ -100,10 +101,7 @@ def long_kernel(turn, host):
 @check()
 def work_that_waits_for_a_host_thread(turn):
     """As a collective waits for NCCL's proxy. Holding that thread too early would stall the job."""
-    with native("awkward", "proxy") as job:
-        job.hear()
-        with job.running():
-            outcomes = [turn.record(job, "-d", "100ms") for _ in range(5)]
+    outcomes = captures_of(turn, "proxy", 5, "100ms")
     assert all(outcome["release"] == "full" for outcome in outcomes), outcomes
     return (
         f"held for {max(outcome['longest_pause_ns'] for outcome in outcomes) / 1e6:.0f} ms at most"
