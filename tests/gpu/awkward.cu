@@ -5,6 +5,7 @@
 //   full           takes all of the GPU's memory while it runs
 //   libc           threads are always in malloc and the loader, beside the one that launches
 //   proxy          each kernel waits for a thread of the host
+//   restart        each step ends the job's primary context, with cudaDeviceReset
 //   pair FILE SIDE each kernel waits for the other side's, as a collective does
 #include <cuda.h>
 #include <dlfcn.h>
@@ -109,23 +110,36 @@ Tally InOwnContext() {
   return BumpOneByOne();
 }
 
+bool CountsRightInNewStreams() {
+  constexpr unsigned kStreams = 1000;
+  const Counter counter;
+  unsigned seen = 0;
+  for (unsigned i = 0; i < kStreams; ++i) {
+    cudaStream_t stream;
+    Check(cudaStreamCreate(&stream));
+    Bump<<<1, 1, 0, stream>>>(counter.count);
+    Check(cudaStreamSynchronize(stream));
+    Check(cudaStreamDestroy(stream));
+  }
+  Check(cudaMemcpy(&seen, counter.count, sizeof seen, cudaMemcpyDeviceToHost));
+  return seen == kStreams;
+}
+
 Tally Churn() {
   Tally tally;
   for (; !CommandWaits(); ++tally.steps) {
     CUcontext context = NewContext();
-    const Counter counter;
-    unsigned seen = 0;
-    constexpr unsigned kStreams = 1000;
-    for (unsigned i = 0; i < kStreams; ++i) {
-      cudaStream_t stream;
-      Check(cudaStreamCreate(&stream));
-      Bump<<<1, 1, 0, stream>>>(counter.count);
-      Check(cudaStreamSynchronize(stream));
-      Check(cudaStreamDestroy(stream));
-    }
-    Check(cudaMemcpy(&seen, counter.count, sizeof seen, cudaMemcpyDeviceToHost));
-    tally.wrong += seen != kStreams;
+    tally.wrong += !CountsRightInNewStreams();
     CallDriver("cuCtxDestroy_v2", context);
+  }
+  return tally;
+}
+
+Tally Restart() {
+  Tally tally;
+  for (; !CommandWaits(); ++tally.steps) {
+    tally.wrong += !CountsRightInNewStreams();
+    Check(cudaDeviceReset());
   }
   return tally;
 }
@@ -181,6 +195,7 @@ int main(int, char** words) {
     if (mode == "churn") return Beside(Churn);
     if (mode == "contexts") return Beside(InOwnContext);
     if (mode == "libc") return BesideLibc();
+    if (mode == "restart") return Restart();
     if (mode == "proxy") return Proxy(stream);
     return mode == "capture" ? Capture(stream, count)
            : mode == "full"  ? Fill(count)

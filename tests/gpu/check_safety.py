@@ -17,6 +17,13 @@ def captures_of(turn, mode, count, duration):
             return [turn.record(job, "-d", duration) for _ in range(count)]
 
 
+def count_releases(outcomes):
+    releases = [outcome["release"] for outcome in outcomes if outcome["kernels"]]
+    assert "full" in releases, outcomes
+    full = releases.count("full")
+    return f"{len(releases)} of {len(outcomes)} had kernels, and {full} of those released fully"
+
+
 @check()
 def idle_job(turn):
     with native("replay", 3) as job:
@@ -36,12 +43,20 @@ def busy_threads(turn, mode):
 @check()
 def destroyed_streams_and_contexts(turn):
     """Making a context blocks every launch for a while, so the windows are long."""
-    outcomes = captures_of(turn, "churn", 20, "1s")
-    releases = [outcome["release"] for outcome in outcomes if outcome["kernels"]]
-    assert "full" in releases, outcomes
-    return (
-        f"{len(releases)} of 20 had kernels, and {releases.count('full')} of those released fully"
-    )
+    return count_releases(captures_of(turn, "churn", 20, "1s"))
+
+
+@check()
+def job_resets_its_context(turn):
+    """It is refused in the moments when it has none."""
+    with native("awkward", "restart") as job:
+        job.hear()
+        with job.running():
+            answers = [refusal(turn, job, duration="1s") for _ in range(40)]
+    refusals = [answer for answer in answers if isinstance(answer, str)]
+    assert all("has no CUDA context" in said for said in refusals), set(refusals)
+    outcomes = [answer for answer in answers if answer not in refusals]
+    return f"{len(refusals)} refused; {count_releases(outcomes)}"
 
 
 @check()

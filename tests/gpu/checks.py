@@ -64,9 +64,9 @@ class Turn:
         return gputap("report", self.output)
 
 
-def refusal(turn, job, *options):
+def refusal(turn, job, *options, duration="100ms"):
     try:
-        return turn.record(job, "-d", "100ms", *options)
+        return turn.record(job, "-d", duration, *options)
     except RuntimeError as error:
         return str(error)
 
