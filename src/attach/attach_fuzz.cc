@@ -2,6 +2,7 @@
 
 #include "attach/elf_symbols.h"
 #include "attach/find_cupti.h"
+#include "attach/inner_pid.h"
 #include "attach/seccomp.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -15,6 +16,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   DriverVersion(ParseMappings(input));
   CudaOfCupti(input);
   ParseModuleVersion(input);
+  (void)ResolvePid(input);
   std::vector<sock_filter> filter(size / sizeof(sock_filter));
   if (!filter.empty()) read(0, filter.data(), filter.size() * sizeof(sock_filter));
   RunSeccompFilter(filter, {});

@@ -6,6 +6,7 @@
 
 #include "attach/elf_symbols.h"
 #include "attach/find_cupti.h"
+#include "attach/inner_pid.h"
 #include "attach/libc.h"
 #include "attach/preflight.h"
 #include "attach/seccomp.h"
@@ -92,6 +93,20 @@ TEST(Versions, RandomOnesOfTheModuleParseBack) {
       for (const char* after : {"", "\n", "  Release Build\nGCC version:  gcc version 12.3.0\n"})
         EXPECT_EQ(ParseModuleVersion(before + version + after), version);
       EXPECT_EQ(ParseModuleVersion(before + ("\n" + version)), "");
+    }
+  }
+}
+
+TEST(ResolvePid, TakesAPositiveNumberAndRefusesOtherWords) {
+  std::mt19937_64 random(1);
+  for (int round = 0; round < 200; ++round) {
+    const auto pid = static_cast<pid_t>(random() % (1 << 22) + 1);
+    EXPECT_EQ(ResolvePid(fmt::format(" {}\r", pid)).Or(0), pid);
+    for (const char* shape :
+         {"-{}", "{}:", ":{}", "{}:0", "0:{}", "1:{}:1", "{}x", "{}0000000000"}) {
+      const Result<pid_t> resolved = ResolvePid(fmt::format(fmt::runtime(shape), pid));
+      ASSERT_FALSE(resolved.ok()) << shape;
+      EXPECT_THAT(resolved.error().cause, HasSubstr("is not a pid"));
     }
   }
 }

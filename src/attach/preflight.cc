@@ -3,6 +3,7 @@
 #include <linux/capability.h>
 #include <unistd.h>
 
+#include "attach/inner_pid.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -37,14 +38,18 @@ Error Denied(pid_t pid, const ProcStatus& status) {
 
 }  // namespace
 
+Error NoProcessError(pid_t pid) {
+  const Error error =
+      Fail("there is no process {}", pid)
+          .WithFix(
+              "find its pid with nvidia-smi or ps; a container's process has another pid on the "
+              "host");
+  return SuggestOuterPids(error, pid);
+}
+
 Status CheckAccess(pid_t pid) {
   const auto status = ProcStatus::Of(pid);
-  if (!status.ok()) {
-    return Fail("there is no process {}", pid)
-        .WithFix(
-            "find its pid with nvidia-smi or ps; a container's process has another pid on the "
-            "host");
-  }
+  if (!status.ok()) return NoProcessError(pid);
   if (status->IsDead()) return Fail("process {} has exited", pid).WithFix("name a running process");
   if (const uint64_t process = status->First("Tgid"); process != static_cast<uint64_t>(pid)) {
     return Fail("{} is a thread of process {}", pid, process).WithFix("use -p {}", process);
@@ -60,9 +65,11 @@ Status CheckAccess(pid_t pid) {
 
 Error NoCudaError(pid_t pid) {
   const bool loaded = FindLibrary(ReadMappings(pid).Or({}), "libcuda.so");
-  return Fail("process {} {}, and no process below it uses a GPU", pid,
-              loaded ? "has no CUDA context" : "has not loaded CUDA")
-      .WithFix("wait until it does, find the right pid with nvidia-smi, or {}", kLaunchInstead);
+  const Error error =
+      Fail("process {} {}, and no process below it uses a GPU", pid,
+           loaded ? "has no CUDA context" : "has not loaded CUDA")
+          .WithFix("wait until it does, find the right pid with nvidia-smi, or {}", kLaunchInstead);
+  return SuggestOuterPids(error, pid);
 }
 
 Status CheckCuda(pid_t pid, const std::vector<Mapping>& mappings) {

@@ -17,6 +17,7 @@ Status CheckMayInject(pid_t pid, const std::vector<Mapping>& mappings);
 // `scope` is Yama's ptrace_scope.
 Status CheckYama(int scope, bool privileged);
 
+Error NoProcessError(pid_t pid);
 Error NoCudaError(pid_t pid);
 
 }  // namespace gputap

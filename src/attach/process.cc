@@ -98,6 +98,8 @@ std::string ReachablePath(pid_t pid, std::string_view path) {
   return ProcPath(pid, "root") + std::string(path);
 }
 
+std::vector<pid_t> ListProcesses() { return NumberedEntries("/proc"); }
+
 std::vector<pid_t> ListThreads(pid_t pid) { return NumberedEntries(ProcPath(pid, "task")); }
 
 std::string ThreadName(pid_t pid, pid_t tid) {
@@ -123,7 +125,7 @@ bool HasCudaContext(pid_t pid) {
 
 std::vector<pid_t> FindGpuProcesses(pid_t root) {
   std::multimap<pid_t, pid_t> children;
-  for (const pid_t pid : NumberedEntries("/proc")) {
+  for (const pid_t pid : ListProcesses()) {
     if (const auto status = ProcStatus::Of(pid); status.ok()) {
       children.emplace(root ? status->First("PPid") : 0, pid);
     }

@@ -49,6 +49,7 @@ const Mapping* FindAddress(const std::vector<Mapping>& mappings, uint64_t addres
 // A mapped file as we can open it, whatever the process's root is.
 std::string ReachablePath(pid_t pid, std::string_view path);
 
+std::vector<pid_t> ListProcesses();
 std::vector<pid_t> ListThreads(pid_t pid);
 std::string ThreadName(pid_t pid, pid_t tid);
 

@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "attach/inner_pid.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "base/text_table.h"
@@ -59,8 +60,8 @@ class DoctorVerb : public Verb {
     options.Custom(
         "-p,--pid", "PID",
         [&](const std::string& text) -> Status {
-          pid_ = ParseNumber<pid_t>(Trim(text)).value_or(0);
-          return pid_ > 0 ? Status() : Fail("'{}' is not a pid", text);
+          pid_ = TRY(ResolvePid(text));
+          return {};
         },
         "Examine this process's libraries, and whether gputap can attach");
     options.Texts("--log", "FILE", logs_, "Explain a kernel's or a job's log; - is standard input");

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "attach/inner_pid.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/export_formats.h"
@@ -113,9 +114,7 @@ Option& DeclarePids(Options& declare, std::vector<pid_t>& pids, std::string help
   const auto take = [&pids](const std::string& text) -> Status {
     for (const std::string_view word :
          Split(text, text.find('\n') == std::string::npos ? ' ' : '\n')) {
-      pids.push_back(ParseNumber<pid_t>(Trim(word)).value_or(0));
-      if (pids.back() <= 0)
-        return Fail("'{}' is not a pid", word).WithFix("find it with nvidia-smi or ps");
+      pids.push_back(TRY(ResolvePid(word)));
     }
     return {};
   };

@@ -130,13 +130,11 @@ Result<std::string> Store::PathOf(const std::string& uid, const std::string& fil
 
 std::vector<pid_t> GpuProcessesOfPod(const std::string& uid, const std::string& container) {
   std::vector<pid_t> pids;
-  for (const std::string& name : ListDirectory("/proc")) {
-    const auto pid = ParseNumber<pid_t>(name);
-    if (!pid) continue;
-    const monitor::CgroupIds ids = monitor::ParseCgroup(ReadFile(ProcPath(*pid, "cgroup")).Or(""));
+  for (const pid_t pid : ListProcesses()) {
+    const monitor::CgroupIds ids = monitor::ParseCgroup(ReadFile(ProcPath(pid, "cgroup")).Or(""));
     // Alone, a container's id also finds a static pod, whose uid in the API is not its own.
     const bool inside = container.empty() ? ids.pod_uid == uid : ids.container == container;
-    if (inside && !uid.empty() && HasCudaContext(*pid)) pids.push_back(*pid);
+    if (inside && !uid.empty() && HasCudaContext(pid)) pids.push_back(pid);
   }
   return pids;
 }

@@ -67,9 +67,8 @@ bool Pods::IsAlive(const std::string& uid, Witness& witness) const {
   constexpr uint64_t kRefreshesBetweenSearches = 6;
   if (witness.pid && RunsIn(witness.pid, uid)) return true;
   if (refreshes_ < witness.retry) return false;
-  for (const std::string& name : ListDirectory("/proc")) {
-    if (const auto pid = ParseNumber<pid_t>(name); pid && RunsIn(*pid, uid))
-      return witness = {*pid}, true;
+  for (const pid_t pid : ListProcesses()) {
+    if (RunsIn(pid, uid)) return witness = {pid}, true;
   }
   return witness = {0, refreshes_ + kRefreshesBetweenSearches}, false;
 }

@@ -1,7 +1,7 @@
 // `--trace counters` alone: samples the job's GPUs, and never enters the job.
 #include <algorithm>
 
-#include "attach/process.h"
+#include "attach/preflight.h"
 #include "base/text.h"
 #include "record/describe.h"
 #include "record/gpu_monitor.h"
@@ -21,7 +21,7 @@ Result<std::vector<pid_t>> ChooseProcesses(const RecordOptions& options, Launche
   if (launcher) return std::vector{launcher->pid()};
   std::vector<pid_t> pids = options.all ? FindGpuProcesses(0) : std::vector<pid_t>();
   for (const pid_t root : options.pids) {
-    if (!Lives(root)) return Fail("there is no process {}", root).WithFix("find its pid with ps");
+    if (!Lives(root)) return NoProcessError(root);
     std::vector<pid_t> found = FindGpuProcesses(root);
     if (found.empty()) found = {root};  // we may not look at it
     pids.insert(pids.end(), found.begin(), found.end());

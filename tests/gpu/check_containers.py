@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 from checks import check, refusal
 from harness import BUILT, GPUTAP, ROOT, Job, built
@@ -24,7 +25,11 @@ def assert_recorded_inside(turn, job):
         outcomes = [turn.record(job, "-d", "200ms") for _ in range(3)]
     assert all(o["kernels"] and o["release"] == "full" for o in outcomes), outcomes
     assert outcomes[0]["inner_pid"] == 1, outcomes
-    return outcomes[0]["pid"]
+    pid = outcomes[0]["pid"]
+    with job.running():
+        by_inner_pid = turn.record(SimpleNamespace(pid=f"{pid}:1"), "-d", "200ms")
+    assert by_inner_pid["pid"] == pid and by_inner_pid["kernels"], by_inner_pid
+    return pid
 
 
 @check()
