@@ -147,18 +147,27 @@ def test_a_forked_child_records_nothing(gputap, jobs):
 
 def test_the_disk_fills(gputap, jobs):
     job = jobs.native("launch")
+    recorder = begin(gputap, job)
+    output = gputap.folder / "out.gputap"
+    until(output.exists)
+    resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (output.stat().st_size + 1000,) * 2)
+    said = recorder.communicate(timeout=60)[1]
+    assert recorder.returncode == 1 and "free some space" in said
+    assert not gputap.json("report", output)["quality"]["complete"]
+    assert job.recording_has_ended()
+
+
+def test_a_disk_that_is_full_from_the_start_keeps_the_old_file(gputap, jobs):
+    job = jobs.native("launch")
+    output = gputap.folder / "old.gputap"
+    output.write_text("old")
 
     def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
 
-    said = gputap(
-        "record", "-p", job.pid, "-o", "full.gputap", status=1, preexec_fn=small_disk
-    ).stderr
-    assert (
-        "free some space" in said
-        and not gputap.json("report", "full.gputap")["quality"]["complete"]
-    )
-    assert job.recording_has_ended()
+    said = gputap("record", "-fp", job.pid, "-o", output, status=1, preexec_fn=small_disk).stderr
+    assert "free some space" in said and output.read_text() == "old"
+    assert list(gputap.folder.glob("*.gputap*")) == [output] and job.recording_has_ended()
 
 
 def test_the_wall_clock_steps(gputap, jobs, tmp_path):
