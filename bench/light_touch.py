@@ -35,6 +35,30 @@ def outside(folder: Path, rounds: int = 17, seconds: float = 0.4) -> None:
             )
 
 
+def untraced(folder: Path, rounds: int = 5, seconds: float = 0.4) -> None:
+    """The step that a report predicts without gputap's cost, against the steps on both sides."""
+    with ExitStack() as stack:
+        names = ["tiny", "decode", "train", "graph"]
+        jobs = {name: stack.enter_context(workload(name)) for name in names}
+        for job in jobs.values():
+            job.hear(180)
+        for name, job in jobs.items():
+            job.ask("busy")
+            plain, reports = [job.ask("time", seconds)["median"]], []
+            for turn in range(rounds):
+                output = folder / f"untraced-{name}-{turn}.gputap"
+                gputap("record", "-f", "-p", job.pid, "-d", f"{2 * seconds}s", "-o", output)
+                plain.append(job.ask("time", seconds)["median"])
+                reports.append(gputap("report", output)["steps"])
+            job.ask("idle")
+            real = [(before + after) / 2 * 1e9 for before, after in zip(plain, plain[1:])]
+            traced, predicted = (
+                middle_half([steps[key] / step for steps, step in zip(reports, real)])
+                for key in ("median_ns", "untraced_ns")
+            )
+            print(f"{name}: traced {traced}; predicted untraced {predicted} {plain}", flush=True)
+
+
 def cost_of_why(job: Job, output: Path) -> tuple[float, float]:
     """The seconds until the answer, and those that the job lost, against a second on each side."""
     with job.running():

@@ -1,13 +1,16 @@
 #include "agent/calls.h"
 
+#include "agent/graph_nodes.h"
 #include "agent/inspect/inspector.h"
 #include "agent/known_calls.h"
+#include "agent/memory_calls.h"
 #include "agent/native_stack.h"
 #include "agent/probe_calls.h"
 #include "agent/python_stack.h"
 #include "agent/queues.h"
 #include "agent/thread_probes.h"
 #include "agent/torch.h"
+#include "agent/waits.h"
 
 namespace gputap::agent {
 namespace {
@@ -68,32 +71,6 @@ CUfunction OnLaunch(Context& context, const Known& known, const CUpti_CallbackDa
   return function;
 }
 
-[[gnu::noinline]] void OnMemory(Context& context, Role role, const CUpti_CallbackData& call,
-                                const wire::CallRecord& from) {
-  const bool pinned = role == Role::kAllocatePinned || role == Role::kFreePinned;
-  wire::MemoryRecord record{.time = from.end,
-                            .total_allocated = -1,
-                            .total_reserved = -1,
-                            .stack = from.stack ? from.stack : from.native_stack,
-                            .device = -1,
-                            .pool = pinned ? wire::Pool::kPinnedHost : wire::Pool::kCuda};
-  if (role == Role::kFree || role == Role::kFreePinned) {
-    record.address = ParametersOf<uint64_t>(call);
-  } else if (role == Role::kAllocatePitched) {
-    const auto& pitched = ParametersOf<AllocatePitchedParameters>(call);
-    record.address = *pitched.address;
-    record.bytes = static_cast<int64_t>(*pitched.pitch * pitched.height);
-  } else {
-    record.address = *ParametersOf<AllocateParameters>(call).address;
-    record.bytes = static_cast<int64_t>(ParametersOf<AllocateParameters>(call).bytes);
-  }
-  if (!pinned) record.device = Queues::Get().DeviceOf(call.context);
-  if (!record.address) return;
-  if (context.probes && !(context.probes->OnMemory(record) && IsOn(wire::kMemory))) return;
-  if (!record.stack) record.stack = PythonStack(context);
-  context.ring.Append(record);
-}
-
 [[gnu::noinline]] void Inspect(Context& context, const Known& known,
                                const CUpti_CallbackData& call) {
   if (call.callbackSite == CUPTI_API_ENTER) {
@@ -139,14 +116,19 @@ void OnExit(Context& context, uint32_t id, const CUpti_CallbackData& call) {
   bool recorded = Wants(wire::kCalls);
   if (context.probes) [[unlikely]]
     recorded = ProbeExit(context, known, call, open, record.end);
+  if (RARELY(known.wait != WaitRole::kNone)) {
+    if (recorded || known.wait == WaitRole::kRecordsEvent)
+      OnWaitCall(context, known, call, open.start);
+    if (known.wait == WaitRole::kRecordsEvent && !IsOn(wire::kAllCalls)) return;
+  }
 
   CUfunction function = nullptr;
   if (USUALLY(succeeded && IsLaunch(known.role))) function = OnLaunch(context, known, call, record);
   if (recorded) [[likely]]
     DescribeCall(context, function, call, record);
   if (RARELY(IsOn(wire::kNative)) && recorded) record.native_stack = NativeStack(context);
-  if (RARELY(IsAboutMemory(known.role)) && succeeded && Wants(wire::kMemory))
-    OnMemory(context, known.role, call, record);
+  if (RARELY(IsAboutMemory(known.role)) && Wants(wire::kMemory))
+    OnMemoryCall(context, known.role, call, record);
   if (!recorded) [[unlikely]]
     return;
   record.name = context.KnowsCommon(known.key) ? known.key : context.Text(known.key, known.name);
@@ -158,7 +140,9 @@ void OnExit(Context& context, uint32_t id, const CUpti_CallbackData& call) {
 
 bool NeedsHook(const Known& known, const Probes* probes) {
   const bool needed = known.role > Role::kPlain || (known.gated && Wants(wire::kInspection));
-  const bool wanted = Wants(known.role == Role::kPlain ? wire::kCalls : wire::kAllCalls);
+  const bool is_usual =
+      known.role == Role::kPlain || (known.wait != WaitRole::kNone && !Wants(wire::kInspection));
+  const bool wanted = Wants(is_usual ? wire::kCalls : wire::kAllCalls);
   return !known.name.empty() && (needed || wanted || (probes && probes->AsksFor(known.name)));
 }
 
@@ -175,6 +159,8 @@ OwnCalls::~OwnCalls() {
 [[gnu::hot, gnu::flatten]] void OnCudaCall(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                                            const void* data) {
   const bool runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) [[unlikely]]
+    return OnResource(id, *static_cast<const CUpti_ResourceData*>(data));
   if (id >= kIdsPerDomain || (!runtime && domain != CUPTI_CB_DOMAIN_DRIVER_API)) return;
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
   Hook([&](Context& context) {
@@ -192,6 +178,7 @@ OwnCalls::~OwnCalls() {
 
 Status EnableCallHooks(const nvidia::Cupti& cupti, CUpti_SubscriberHandle subscriber) {
   LearnNames(cupti);
+  PrepareWaits(cupti);
   const std::shared_ptr<Probes> probes = Probes::Current();
   // The job may run meanwhile. A stream whose launch we saw, but not its end, would be polled dead.
   for (const bool endings : {true, false}) {
@@ -205,6 +192,7 @@ Status EnableCallHooks(const nvidia::Cupti& cupti, CUpti_SubscriberHandle subscr
       if (known.role == Role::kLaunch) TRY(cupti.Check(result, "hook the launches"));
     }
   }
+  EnableGraphNodeHooks(cupti, subscriber);
   return {};
 }
 

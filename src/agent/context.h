@@ -162,6 +162,7 @@ class Context {
 
   python::Trail<wire::kMaxStackDepth> trail;
   OpenOperations operations;
+  Key details_of_next_operator = 0;
 
  private:
   friend void SwitchHooksOn(wire::Shared&, uint32_t, Nanos);

@@ -14,14 +14,18 @@ constexpr std::pair<std::string_view, Role> kRoles[] = {
     {"cuMemAllocManaged", Role::kAllocate},
     {"cuMemAllocAsync", Role::kAllocate},
     {"cuMemAllocFromPoolAsync", Role::kAllocate},
-    {"cuMemCreate", Role::kAllocate},
+    {"cuMemCreate", Role::kCreateUnmapped},
+    {"cuMemMapArray", Role::kPlain},
+    {"cuMemMap", Role::kMap},
+    {"cuMemUnmap", Role::kUnmap},
+    {"cuMemSetAccess", Role::kPlain},
     {"cuMemAllocPitch_v2", Role::kAllocatePitched},
     {"cuMemAllocHost_v2", Role::kAllocatePinned},
     {"cuMemHostAlloc", Role::kAllocatePinned},
     {"cuMemFreeHost", Role::kFreePinned},
     {"cuMemFree_v2", Role::kFree},
     {"cuMemFreeAsync", Role::kFree},
-    {"cuMemRelease", Role::kFree},
+    {"cuMemRelease", Role::kPlain},
     {"cuStreamBeginCapture", Role::kBeginCapture},
     {"cuStreamEndCapture", Role::kEndCapture},
     {"cuStreamDestroy", Role::kDestroyStream},
@@ -44,19 +48,24 @@ constexpr std::pair<std::string_view, Role> kRoles[] = {
     {"cuProfilerSt", Role::kPlain},
 };
 
+constexpr std::pair<std::string_view, WaitRole> kWaitRoles[] = {
+    {"cuEventRecord", WaitRole::kRecordsEvent},
+    {"cuStreamWaitEvent", WaitRole::kStreamWaitsForEvent},
+    {"cuEventSynchronize", WaitRole::kThreadWaitsForEvent},
+    {"cuStreamSynchronize", WaitRole::kThreadWaitsForStream}};
+
 // Calls with no role that a replay must not meet either. They change the memory or the code that it
 // saves and runs, or queue work that it would wait for.
-constexpr std::string_view kAlsoGated[] = {"cuMemMap",           "cuMemUnmap",
-                                           "cuMemSetAccess",     "cuMemPoolTrimTo",
-                                           "cuMemPoolDestroy",   "cuMemPrefetch",
-                                           "cuMemDiscard",       "cuMemBatchDecompress",
-                                           "cuIpcOpenMemHandle", "cuIpcCloseMemHandle",
-                                           "cuArrayDestroy",     "cuMipmappedArrayDestroy",
-                                           "cuModuleUnload",     "cuLibraryUnload",
-                                           "cuGraphUpload",      "cuGraphExecDestroy",
-                                           "cuStreamWriteValue", "cuStreamWaitValue",
-                                           "cuStreamBatchMemOp", "cuStreamAddCallback",
-                                           "cuLaunchHostFunc",   "cuWaitExternalSemaphores"};
+constexpr std::string_view kAlsoGated[] = {"cuMemPoolTrimTo",         "cuMemPoolDestroy",
+                                           "cuMemPrefetch",           "cuMemDiscard",
+                                           "cuMemBatchDecompress",    "cuIpcOpenMemHandle",
+                                           "cuIpcCloseMemHandle",     "cuArrayDestroy",
+                                           "cuMipmappedArrayDestroy", "cuModuleUnload",
+                                           "cuLibraryUnload",         "cuGraphUpload",
+                                           "cuGraphExecDestroy",      "cuStreamWriteValue",
+                                           "cuStreamWaitValue",       "cuStreamBatchMemOp",
+                                           "cuStreamAddCallback",     "cuLaunchHostFunc",
+                                           "cuWaitExternalSemaphores"};
 
 }  // namespace
 
@@ -80,6 +89,9 @@ void LearnNames(const nvidia::Cupti& cupti) {
     const auto* role =
         std::ranges::find_if(kRoles, [&](auto& r) { return known.name.starts_with(r.first); });
     if (role != std::end(kRoles)) known.role = role->second;
+    for (const auto& [prefix, wait] : kWaitRoles) {
+      if (known.name.starts_with(prefix)) known.wait = wait;
+    }
     known.gated = known.role != Role::kOther
                       ? known.name.find("Synchronize") == std::string_view::npos
                       : std::ranges::any_of(kAlsoGated, [&](std::string_view prefix) {

@@ -18,12 +18,23 @@ enum class Role : uint8_t {
   kAllocate,
   kAllocatePitched,
   kAllocatePinned,
+  kCreateUnmapped,
+  kMap,
+  kUnmap,
   kFree,
   kFreePinned,
   kBeginCapture,
   kEndCapture,
   kDestroyStream,
   kDestroyContext,
+};
+
+enum class WaitRole : uint8_t {
+  kNone,
+  kRecordsEvent,
+  kStreamWaitsForEvent,
+  kThreadWaitsForEvent,
+  kThreadWaitsForStream,
 };
 
 constexpr bool IsLaunch(Role role) { return role >= Role::kLaunch && role <= Role::kGraphLaunch; }
@@ -47,20 +58,12 @@ struct GraphLaunchParameters {
   CUgraphExec graph;
   CUstream stream;
 };
-struct AllocateParameters {
-  const uint64_t* address;
-  uint64_t bytes;
-};
-struct AllocatePitchedParameters {
-  const uint64_t* address;
-  const uint64_t* pitch;
-  uint64_t width, height;
-};
 
 struct Known {
   std::string_view name;
   Key key = 0;
   Role role = Role::kOther;
+  WaitRole wait = WaitRole::kNone;
   bool per_thread_stream = false;
   bool returns_status = true;
   bool gated = false;  // waits while another thread works with the counters

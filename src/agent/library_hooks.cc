@@ -5,6 +5,8 @@
 #include "agent/nvtx_tables.h"
 #include "agent/python_stack.h"
 #include "agent/torch.h"
+#include "agent/torch_allocator.h"
+#include "agent/torch_collectives.h"
 
 namespace gputap::agent {
 
@@ -18,7 +20,8 @@ void LibraryHooks::Update() {
       WatchForNeighbour(module, patches_);
       if (Wants(wire::kNvtx)) PatchNvtxTables(module, patches_);
       if (Wants(wire::kTorch)) HookTorchOperators(module);
-      if (Wants(wire::kMemory)) HookTorchAllocator(module, patches_);
+      if (Wants(wire::kTorch)) HookTorchCollectives(module, patches_);
+      if (Wants(wire::kTorch | wire::kMemory)) HookTorchAllocator(module, patches_);
     });
   }
 }

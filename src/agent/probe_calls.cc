@@ -55,7 +55,7 @@ bool ProbeExit(Context& context, const Known& known, const CUpti_CallbackData& c
       !ProbeCall(probes, known, call, context.call_depth, open.start, end))
     return false;
   return !open.dropped && IsOn(wire::kCalls) &&
-         (known.role != Role::kOther || IsOn(wire::kAllCalls));
+         (known.role != Role::kOther || known.wait != WaitRole::kNone || IsOn(wire::kAllCalls));
 }
 
 }  // namespace gputap::agent

@@ -5,6 +5,7 @@
 #include "agent/python_stack.h"
 #include "agent/thread_probes.h"
 #include "base/text.h"
+#include "frameworks/collective_names.h"
 #include "frameworks/operator_costs.h"
 
 namespace gputap::agent {
@@ -44,7 +45,8 @@ std::atomic<bool> job_trains{false};
 auto& callback_handles = *new std::vector<uint64_t>;
 uint64_t shapes_handle = 0;
 bool sites_are_hooked = false;
-void (*report_memory)(void*, int64_t, size_t, size_t, uint16_t) = nullptr;
+// Of the callback that waits for a thread's next operator. It outlives the recording's Context.
+constinit thread_local uint64_t next_operator_handle = 0;
 
 template <RangeType kType>
 [[gnu::hot]] std::unique_ptr<Observer> OnStart(const void* function) {
@@ -75,20 +77,52 @@ template <RangeType kType>
   Hook([&](Context& context) { EndRange(context, reinterpret_cast<uint64_t>(function), false); });
 }
 
-// The inputs are a pointer and a count, which follow the sequence number.
+// They are a pointer and a count, which follow the sequence number.
+std::span<const TorchValue> InputsOf(const Torch& api, const void* function) {
+  const uint64_t* inputs = static_cast<const uint64_t*>(function) + api.sequence_word + 1;
+  return {reinterpret_cast<const TorchValue*>(inputs[0]), inputs[1]};
+}
+
 std::unique_ptr<Observer> OnOperationStart(const void* function) {
   Hook([&](Context& context) {
     const Torch& api = *torch.load(std::memory_order_acquire);
-    const uint64_t* inputs = static_cast<const uint64_t*>(function) + api.sequence_word + 1;
     const char* name = api.name(function);
-    context.operations.Begin(function, name ? name : "", *api.values,
-                             {reinterpret_cast<const TorchValue*>(inputs[0]), inputs[1]});
+    context.operations.Begin(function, name ? name : "", *api.values, InputsOf(api, function));
   });
   return nullptr;
 }
 
 void OnOperationEnd(const void* function, Observer*) {
   Hook([&](Context& context) { context.operations.End(function); });
+}
+
+// An operator has its own copy of its callbacks, so this one may remove itself and still be ended.
+std::unique_ptr<Observer> OnCollectiveStart(const void* function) {
+  const Torch& api = *torch.load(std::memory_order_acquire);
+  if (next_operator_handle) api.remove_callback(std::exchange(next_operator_handle, 0));
+  Hook([&](Context& context) {
+    const Key details = std::exchange(context.details_of_next_operator, 0);
+    const char* name = api.name(function);
+    if (!details || !name || name != kCollectiveOperator) return;
+    const std::optional<int64_t> sequence =
+        api.values ? SequenceOfCollective(InputsOf(api, function)) : std::nullopt;
+    // Its id is not the function's, which may be recorded as an operator too.
+    context.ring.Append(
+        wire::RangeBeginRecord{.time = context.Now(),
+                               .id = reinterpret_cast<uint64_t>(function) + 1,
+                               .name = context.Text(name),
+                               .details = details,
+                               .sequence = static_cast<uint32_t>(sequence.value_or(-1) + 1),
+                               .type = RangeType::kAnnotation});
+  });
+  return nullptr;
+}
+
+void OnCollectiveEnd(const void* function, Observer*) {
+  Hook([&](Context& context) {
+    context.ring.Append(
+        wire::RangeEndRecord{context.Now(), reinterpret_cast<uint64_t>(function) + 1});
+  });
 }
 
 std::unique_ptr<Observer> OnSiteStart(const void* function) {
@@ -193,25 +227,6 @@ const Torch* Inspect(const unwind::Module& module) {
   return new Torch(api);
 }
 
-// c10::Device is a type and an index, of one byte each.
-void OnAllocatorReport(void* address, int64_t bytes, size_t allocated, size_t reserved,
-                       uint16_t device) {
-  Hook([&](Context& context) {
-    wire::MemoryRecord record{context.Now(),
-                              reinterpret_cast<uint64_t>(address),
-                              bytes,
-                              static_cast<int64_t>(allocated),
-                              static_cast<int64_t>(reserved),
-                              0,
-                              static_cast<int8_t>(device >> 8),
-                              wire::Pool::kPyTorch};
-    if (context.probes && !(context.probes->OnMemory(record) && IsOn(wire::kMemory))) return;
-    if (bytes > 0) record.stack = PythonStack(context);
-    context.ring.Append(record);
-  });
-  report_memory(address, bytes, allocated, reserved, device);
-}
-
 }  // namespace
 
 void HookTorchOperators(const unwind::Module& module) {
@@ -248,6 +263,16 @@ void ReadShapes(bool wanted) {
   }
 }
 
+void DescribeNextOperator(Context& context, Key details) {
+  const Torch* api = torch.load(std::memory_order_acquire);
+  if (!api) return;
+  context.details_of_next_operator = details;
+  if (next_operator_handle) return;
+  Callback callback{.start = OnCollectiveStart, .end = OnCollectiveEnd, .needs_inputs = true};
+  callback.scopes[kFunction] = true;
+  next_operator_handle = api->add_thread_callback(callback);
+}
+
 void HookTorchSites() {
   if (callback_handles.empty()) {
     return Warn(NoticeKind::kSourceMissing,
@@ -268,21 +293,6 @@ void UnhookTorchOperators() {
   ReadShapes(false);
   for (const uint64_t handle : std::exchange(callback_handles, {}))
     torch.load()->remove_callback(handle);
-}
-
-void HookTorchAllocator(const unwind::Module& module, Patches& patches) {
-  static constexpr char kReport[] = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
-  if (BaseName(module.path) != "libc10_cuda.so") return;
-  if (!report_memory) {
-    void* library = dlopen(module.path.c_str(), RTLD_NOLOAD | RTLD_LAZY);
-    report_memory = reinterpret_cast<decltype(report_memory)>(dlsym(library, kReport));
-  }
-  if (!report_memory)
-    return Warn(NoticeKind::kSourceMissing,
-                "no events from PyTorch's caching allocator: its ABI is not known");
-  patches.Redirect(module, [](const char* name) {
-    return strcmp(name, kReport) == 0 ? reinterpret_cast<void*>(OnAllocatorReport) : nullptr;
-  });
 }
 
 [[gnu::hot]] uint32_t AutogradSequence(Context& context) {

@@ -82,6 +82,21 @@ Words DescribeArgument(std::span<const int64_t>& numbers) {
 
 }  // namespace
 
+// The last nine inputs begin with two tuples: the number and whether it is a send's, then the
+// group's names. After its counts of references, a short tuple has its length and its elements.
+std::optional<int64_t> SequenceOfCollective(std::span<const TorchValue> inputs) {
+  constexpr size_t kInputsFromSequence = 9;
+  if (inputs.size() < kInputsFromSequence) return std::nullopt;
+  inputs = inputs.last(kInputsFromSequence);
+  if (inputs[0].tag == kIntTag) return inputs[0].payload;
+  if (inputs[0].tag != inputs[1].tag || inputs[0].tag <= kIntTag || !inputs[0].payload)
+    return std::nullopt;
+  const auto* words = reinterpret_cast<const uint64_t*>(inputs[0].payload);
+  const auto* elements = reinterpret_cast<const TorchValue*>(words + 3);
+  if (words[2] != 2 || elements[0].tag != kIntTag || elements[1].payload & 1) return std::nullopt;
+  return elements[0].payload;
+}
+
 // PyTorch's one undefined tensor shows where the sizes lie, and has known values around them.
 std::optional<TorchValueReader> TorchValueReader::For(void* library) {
   struct Integers {

@@ -15,6 +15,10 @@ struct TorchValue {
   uint32_t tag;
 };
 
+// From the inputs of "record_param_comms". Nothing for a send or a receive, which each rank counts
+// by itself.
+std::optional<int64_t> SequenceOfCollective(std::span<const TorchValue> inputs);
+
 // Arguments are gone by the time that an operator launches, and most operators never launch. So
 // they are first copied into plain numbers, which is quick, and put into words only when needed.
 class TorchValueReader {

@@ -2,8 +2,7 @@
 
 #include "analysis/findings/findings.h"
 #include "analysis/flaws.h"
-#include "analysis/replay/expected_gains.h"
-#include "analysis/replay/replay.h"
+#include "analysis/replay/untraced.h"
 #include "base/parallel.h"
 #include "model/part.h"
 
@@ -81,6 +80,7 @@ Status Analyzer::Add(const Model& model) {
   std::vector<GpuTime> times = SplitTime(model, scope);
   tables_.Add(CountRanges(model, scope, counters));
   CountModules(model, scope, modules_);
+  CountCompiledKernels(model, scope, report_.compiled);
   CountPhases(model, scope, phases_);
   auto [kernels, calls, flaws] = counted.get();
   tables_.AddDurations(kernels);
@@ -95,6 +95,7 @@ Status Analyzer::Add(const Model& model) {
     marker_found_ |= !all.found_from.empty();
     if (!all.list.empty())
       last_step_number_ = std::max<size_t>(last_step_number_, all.list.back().number);
+    process.start_up_end = model.process(i).start_up_end;
     if (!counters.by_step.empty()) process.step_activity = std::move(counters.by_step[i]);
     report_.processes.push_back(std::move(process));
     ++i;
@@ -103,6 +104,10 @@ Status Analyzer::Add(const Model& model) {
   tables_.Add(memory.allocations);
   for (MemoryPeak& peak : memory.peaks)
     report_.memory_peaks.emplace_back(peak).process += first_process_;
+  for (OutOfMemory& failure : memory.failures)
+    report_.out_of_memory.emplace_back(std::move(failure)).held.process += first_process_;
+  for (const CacheFlushes& row : memory.flushes)
+    report_.cache_flushes.emplace_back(row).process += first_process_;
   for (IncidentReport& row : ExplainIncidents(model)) {
     if (row.incident.process != kNone) row.incident.process += first_process_;
     for (IncidentReport::ThreadStack& stack : row.threads) stack.thread.process += first_process_;
@@ -141,7 +146,7 @@ Status Analyzer::CheckChoices() const {
   if (scope.phase && std::ranges::none_of(report_.processes, has_steps)) {
     return Fail("no step is of the kind '{}'", NameOf(*scope.phase))
         .WithFix(
-            "leave out --step-kind to see the kinds, which only a serving engine's ranges give");
+            "leave out --step-kind to see the kinds, which only a serving engine's steps have");
   }
   if ((scope.from || scope.to) && report_.start >= report_.end) {
     return Fail("the window holds no part of the capture")
@@ -165,10 +170,10 @@ Result<Report> Analyzer::Finish() {
   AlignRanks(report_);
   report_.collectives = SumCollectives(report_);
   report_.standstill = JudgeStandstill(report_, hang_evidence_);
-  Diagnose(report_);
   replay_->Finish(report_);
   report_.replay = replay_;
-  ExpectGains(report_);
+  report_.untraced_step = PredictUntracedStep(report_, *replay_);
+  Diagnose(report_);
   return std::move(report_);
 }
 

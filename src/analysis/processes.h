@@ -14,6 +14,7 @@ struct ProcessReport {
   std::vector<std::string> notices;
   Release release = Release::kUnknown;  // the last from inside, if it was ever entered
   bool is_window = false;
+  Nanos start_up_end = INT64_MIN;
   uint64_t dropped = 0;
   Nanos traced = 0, cost = 0, longest_pause = 0;
 

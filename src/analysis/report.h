@@ -7,6 +7,7 @@
 #include "analysis/hang/verdict.h"
 #include "analysis/kernel/profile.h"
 #include "analysis/memory/memory.h"
+#include "analysis/network/compiled.h"
 #include "analysis/network/graphs.h"
 #include "analysis/network/modules.h"
 #include "analysis/processes.h"
@@ -106,6 +107,10 @@ struct Report {
   Sampling sampling;
   OutsideSteps outside_steps;  // for a report of whole steps
   std::shared_ptr<const Replay> replay;
+  std::optional<Nanos> untraced_step;  // the step without gputap's own cost
+  // The expected gain of curing these findings, the first few, all at once.
+  std::vector<std::string> cured_together;
+  std::optional<double> expected_together;
 
   // Over all GPUs, each with the largest first.
   std::vector<Finding> findings;
@@ -119,8 +124,11 @@ struct Report {
   std::vector<Blame> gaps;
   std::vector<MemoryPeak> memory_peaks;
   std::vector<AllocationRow> allocations;
+  std::vector<OutOfMemory> out_of_memory;
+  std::vector<CacheFlushes> cache_flushes;
 
   std::vector<ModuleRow> modules;
+  std::vector<CompiledRow> compiled;
   std::vector<PhaseRow> phases;
   Graphs graphs;
   Efficiency efficiency;

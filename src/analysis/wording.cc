@@ -55,10 +55,11 @@ std::string_view NameOf(Doing doing) {
 }
 
 std::string_view Describe(Part part) {
-  return Pick(part, {"compute", "exposed communication", "exposed copies", "waiting for input",
-                     "waiting for a launch", "host stalled", "after a synchronisation",
-                     "allocating or freeing", "loading code", "waiting on another stream",
-                     "between queued kernels", "waiting for requests", "cause unknown"});
+  return Pick(part,
+              {"compute", "exposed communication", "exposed copies", "waiting for input",
+               "waiting for a launch", "host stalled", "after a synchronisation",
+               "allocating or freeing", "compiling or loading code", "waiting on another stream",
+               "between queued kernels", "waiting for requests", "cause unknown"});
 }
 
 std::string DescribeState(HostState state, std::string_view system_call) {
@@ -70,6 +71,7 @@ std::string DescribeState(HostState state, std::string_view system_call) {
 }
 
 std::string DescribeDetail(const Report& report, const Cause& cause) {
+  if (cause.at_graph_break) return "at a graph break";
   return cause.work ? report.Name(cause.work)
                     : DescribeState(cause.state, report.Name(cause.system_call));
 }

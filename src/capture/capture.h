@@ -53,6 +53,7 @@ struct Events {
   std::vector<MarkedStep> steps;
   std::vector<RankStatus> rank_status;
   std::vector<CallWait> waits;
+  std::vector<MemoryEvent> failed_allocations;  // `bytes` were asked for, and are no address's
 
   // Calls `visit` with a pointer to each member above. Every row has a `start`.
   template <class Visitor>
@@ -70,6 +71,7 @@ struct Events {
     visit(&Events::steps);
     visit(&Events::rank_status);
     visit(&Events::waits);
+    visit(&Events::failed_allocations);
   }
 };
 
@@ -84,6 +86,8 @@ struct Capture : Events {
   std::vector<StackNode> stacks{StackNode{}};
   std::vector<LaunchConfig> configs;
   std::vector<CounterTrack> counter_tracks;
+  std::vector<CapturedNode> captured_nodes;
+  std::vector<CompiledKernel> compiled_kernels;
   std::vector<KernelProfile> profiles;
   std::vector<KernelMetric> metrics;
   std::vector<InstructionSample> instructions;

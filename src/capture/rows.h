@@ -96,6 +96,31 @@ struct CounterTrack {
   StringId unit = 0;
 };
 
+// A node of a CUDA graph that was recorded while the job built it. Work with this `graph` and
+// `graph_node` comes from the call that made the node, which may lie before the capture.
+struct CapturedNode {
+  uint32_t process = 0;
+  uint32_t graph = 0;
+  uint32_t graph_node = 0;
+  uint32_t correlation = 0;  // this and the rest are that Call's
+  StackId stack = 0;
+  StringId kernel = 0;
+  StringId operation = 0;
+  StringId arguments = 0;
+  uint8_t begins_operation = 0;
+};
+
+// What the job's files say of a kernel that was compiled from Python.
+struct CompiledKernel {
+  uint32_t process = 0;
+  StringId name = 0;
+  uint32_t launcher = kNone;  // the frame that launches it, since names repeat between files
+  StringId operators = 0;     // those that it fuses: "aten.add, aten.relu"
+  StringId shapes = 0;
+  StringId file = 0;  // of its own source
+  uint32_t line = 0;
+};
+
 // ---- Kernels in depth
 
 enum class ProfileKind : uint8_t {
@@ -182,7 +207,7 @@ struct Incident {
   Nanos end = 0;
   uint32_t process = kNone;
   uint32_t thread = kNone;  // the thread that was late, where one was
-  StringId kind = 0;        // "slow-step", "gap", "hang", "exit", "signal" or "probe"
+  StringId kind = 0;        // "slow-step", "gap", "hang", "oom", "exit", "signal" or "probe"
   StringId detail = 0;
 };
 
@@ -280,7 +305,7 @@ struct Call {
 };
 
 // What a call waited for, or made a stream wait for; the call's name tells which. Streams go by
-// their `id`, since one may have no work. Only imported traces have these rows.
+// their `id`, since one may have no work.
 struct CallWait {
   Nanos start = 0;
   uint32_t process = 0;
@@ -308,7 +333,8 @@ struct Range {
   StringId domain = 0;   // NVTX domain or library
   StringId details = 0;  // a JSON object: input shapes, a collective's size and group
   StackId stack = 0;
-  uint32_t sequence = 0;            // autograd's sequence number plus one; 0 for none
+  // Plus one, and 0 for none: autograd's sequence number, or for an annotation its collective's.
+  uint32_t sequence = 0;
   uint32_t forward_thread = kNone;  // for kBackward, the thread that `sequence` belongs to
   RangeKind kind = RangeKind::kNvtx;
   uint8_t open = 0;  // 1 when the capture ended first, at `end`

@@ -119,6 +119,10 @@ class Slicer {
          [&](uint32_t i) { return HasProcess(from_.properties[i].process); });
     mark(kNotices, from_.notices.size(),
          [&](uint32_t i) { return HasProcess(from_.notices[i].process); });
+    mark(kCapturedNodes, from_.captured_nodes.size(),
+         [&](uint32_t i) { return HasProcess(from_.captured_nodes[i].process); });
+    mark(kCompiledKernels, from_.compiled_kernels.size(),
+         [&](uint32_t i) { return HasProcess(from_.compiled_kernels[i].process); });
     mark(kProfiles, from_.profiles.size(), has_profile);
     mark(kMetrics, from_.metrics.size(),
          [&](uint32_t i) { return has_profile(from_.metrics[i].profile); });

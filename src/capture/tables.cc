@@ -88,6 +88,11 @@ std::span<const Table> AllTables() {
             COLUMN(static_shared_bytes), COLUMN(dynamic_shared_bytes), COLUMN(local_bytes)),
       TABLE(kCounterTracks, counter_tracks, OPTIONAL(process, kProcesses),
             OPTIONAL(device, kDevices), TEXT(name), TEXT(unit)),
+      TABLE(kCapturedNodes, captured_nodes, REF(process, kProcesses), COLUMN(graph),
+            DELTA(graph_node), DELTA(correlation), REF(stack, kStacks), TEXT(kernel),
+            TEXT(operation), TEXT(arguments), ENUM(begins_operation, 1)),
+      TABLE(kCompiledKernels, compiled_kernels, REF(process, kProcesses), TEXT(name),
+            OPTIONAL(launcher, kFrames), TEXT(operators), TEXT(shapes), TEXT(file), COLUMN(line)),
       TABLE(kProfiles, profiles, START, END, COLUMN(cubin), REF(device, kDevices),
             REF(config, kConfigs), REF(stack, kStacks), COLUMN(passes),
             ENUM(kind, ProfileKind::kInstructions)),
@@ -131,6 +136,9 @@ std::span<const Table> AllTables() {
             ENUM(state, RankState::kFailed)),
       TABLE(kWaits, waits, START, REF(process, kProcesses), DELTA(correlation), COLUMN(stream),
             COLUMN(event_stream), DELTA(event_correlation)),
+      TABLE(kFailedAllocations, failed_allocations, START, COLUMN(bytes), COLUMN(total_allocated),
+            COLUMN(total_reserved), REF(thread, kThreads), OPTIONAL(device, kDevices),
+            REF(stack, kStacks), ENUM(allocator, Allocator::kPyTorchHost)),
   };
   return kTables;
 }

@@ -26,6 +26,8 @@ enum class TableId : uint32_t {
   kProfiles = 13,
   kMetrics = 14,
   kInstructions = 15,
+  kCapturedNodes = 16,
+  kCompiledKernels = 17,
   kKernels = 32,
   kCopies = 33,
   kUnfinished = 34,
@@ -39,6 +41,7 @@ enum class TableId : uint32_t {
   kSteps = 42,
   kRankStatus = 43,
   kWaits = 44,
+  kFailedAllocations = 45,
 };
 
 enum class Coding : uint8_t {

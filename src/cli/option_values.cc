@@ -34,7 +34,7 @@ std::vector<Completion> ValuesOf(const Option& option) {
   if (name == "--format") return Listed(ExportFormatNames());
   if (name == "--trace") return Listed(SourceNames(UINT32_MAX) + ",default,all");
   if (name == "--probe" || name == "PROBE") return Probes();
-  if (name == "--dump-on") return Listed("hang,exit,signal");
+  if (name == "--dump-on") return Listed("hang,oom,exit,signal");
   if (name == "--activity") return Listed("auto,gpm,pm-sampling");
   if (name == "SHELL") return Listed("bash,zsh,fish");
   return {};

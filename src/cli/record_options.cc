@@ -108,7 +108,7 @@ void DeclareFlight(Options& declare, RecordOptions& o) {
           [&flight](const std::string& text) {
             return (flight.rules ? *flight.rules : flight.rules.emplace()).Add(text);
           },
-          "'step > 2x median', 'step > 300ms', 'gap > 50ms', 'hang > 10s', exit or signal",
+          "'step > 2x median', 'step > 300ms', 'gap > 50ms', 'hang > 10s', oom, exit or signal",
           Option::Arity::kMany)
       .CommaSeparated();
   declare.Texts("--idle-in", "FUNCTION", flight.idle_functions,
@@ -182,6 +182,7 @@ void RecordArguments::DeclareWayIn(Options& declare) {
 }
 
 Status RecordArguments::Complete() {
+  if (options.flight.rules && options.flight.rules->out_of_memory) sources.emplace_back("memory");
   options.sources = TRY(ParseSources(sources));
   // One tool at a time can have the counters, so a recorder that stays takes them only when asked.
   options.counters_if_free =

@@ -49,7 +49,7 @@ Status ExportCsv(const Model& model, const ExportTarget& target) {
     const Call* call = work.call == kNone ? nullptr : &capture.calls[work.call];
     cell(call, call ? call->start - origin : 0);
     cell(call, call ? capture.threads[call->thread].tid : 0);
-    const Frame& frame = places.line(places.site(model.SiteOf(work.call)).line);
+    const Frame& frame = places.line(places.site(model.SiteOf(work)).line);
     text(places.names[frame.file]);
     cell(frame.line, frame.line);
     text(places.names[frame.function]);

@@ -39,7 +39,8 @@ class FlameBuilder {
     const Scope scope(model_, {}, 0);
     ForEachWork(capture_, [&](const auto& work) {
       if (!scope.Holds(work)) return;
-      const uint32_t parent = work.call == kNone ? unknown : NodeOfCall(work.call);
+      const uint32_t parent =
+          work.call == kNone ? unknown : NodeOfOrigin(model_.OriginIndexOf(work));
       FlameTree::Node& leaf = tree_.nodes[tree_.Child(parent, PlaceOf(work), model_.KindOf(work))];
       leaf.self += work.end - work.start;
       ++leaf.count;
@@ -74,9 +75,9 @@ class FlameBuilder {
     return node;
   }
 
-  uint32_t NodeOfCall(uint32_t call) {
-    uint32_t& node = origin_nodes_[model_.origins().by_call[call]];
-    if (node == kNone) node = NodeOf(model_.OriginOf(call));
+  uint32_t NodeOfOrigin(uint32_t index) {
+    uint32_t& node = origin_nodes_[index];
+    if (node == kNone) node = NodeOf(model_.origins().all[index]);
     return node;
   }
 

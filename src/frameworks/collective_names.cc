@@ -69,7 +69,7 @@ void SetSize(CollectiveSort& sort, ElementType type, double elements) {
     sort.bytes = static_cast<uint64_t>(elements * type.bytes);
 }
 
-CollectiveCall ReadParameters(std::string_view details) {
+CollectiveCall ReadParameters(std::string_view details, std::optional<uint64_t> sequence) {
   const auto text = [&](std::string_view key) { return JsonText(JsonMember(details, key)); };
   const auto number = [&](std::string_view key) {
     return JsonInteger(JsonMember(details, key)).value_or(-1);
@@ -87,11 +87,14 @@ CollectiveCall ReadParameters(std::string_view details) {
   const std::string description = text("Process Group Description");
   sort.group = description.empty() || description == "undefined" ? name : description;
   // Groups that were split from one may share a name.
-  sort.group_id = std::hash<std::string>{}(name + '\n' + text("Process Group Ranks"));
+  sort.group_id = std::hash<std::string>{}(
+      fmt::format("{}\n{}\n{} {}", name, text("Process Group Ranks"), number("Global rank start"),
+                  number("Global rank stride")));
   // Each rank counts its own sends and receives, which a coalesced call of no kind may hold too.
   const bool all_take_part =
       !sort.kind.empty() && !sort.kind.starts_with("send") && sort.kind != "recv";
-  if (all_take_part && number("Seq") >= 0) call.sequence = number("Seq");
+  if (number("Seq") >= 0) sequence = number("Seq");
+  if (all_take_part) call.sequence = sequence;
   return call;
 }
 
@@ -129,13 +132,14 @@ std::optional<double> CollectiveSort::BusBytes() const {
 }
 
 bool DescribesCollective(std::string_view range, std::string_view details) {
-  return range == "record_param_comms" && !JsonMember(details, "Collective name").empty();
+  return range == kCollectiveOperator && !JsonMember(details, "Collective name").empty();
 }
 
 bool NamesCollective(std::string_view range) { return range.starts_with(kRangePrefix); }
 
-CollectiveCall ReadCollective(std::string_view range, std::string_view details) {
-  if (!NamesCollective(range)) return ReadParameters(details);
+CollectiveCall ReadCollective(std::string_view range, std::string_view details,
+                              std::optional<uint64_t> sequence) {
+  if (!NamesCollective(range)) return ReadParameters(details, sequence);
   CollectiveCall call;
   call.sort.kind = KindIn(range);
   ReadInput(call.sort, details);

@@ -28,13 +28,16 @@ struct CollectiveCall {
   std::optional<uint64_t> sequence;  // equal on all ranks of the group
 };
 
+constexpr std::string_view kCollectiveOperator = "record_param_comms";
+
 // Whether a range has a collective's size and group, as newer traces do.
 bool DescribesCollective(std::string_view range, std::string_view details);
 // "nccl:all_reduce", which may have the shapes of the inputs.
 bool NamesCollective(std::string_view range);
 
-// From a range of either sort.
-CollectiveCall ReadCollective(std::string_view range, std::string_view details);
+// From a range of either sort. A recording keeps the sequence number apart from the details.
+CollectiveCall ReadCollective(std::string_view range, std::string_view details,
+                              std::optional<uint64_t> sequence = std::nullopt);
 // Empty where the name does not tell.
 std::string_view CollectiveOfKernel(std::string_view kernel);
 

@@ -28,7 +28,7 @@ std::string_view NameOf(Phase phase);
 
 struct EngineBatch {
   Phase phase = Phase::kOther;
-  uint32_t requests = 0;
+  uint32_t requests = 0;  // in a live job, 0 where its shapes were not read
   // Of those, the ones that an earlier step has begun to answer. At least 1 where the engine says
   // only that there are some.
   uint32_t generating = 0;

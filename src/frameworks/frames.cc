@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "frameworks/compilers.h"
 #include "frameworks/nvidia_libraries.h"
 #include "frameworks/words.h"
 
@@ -40,14 +41,6 @@ bool IsWrapper(std::string_view function) {
       "wrapper _wrapper wrapped _wrapped wrapped_fn wrapped_func wrapped_function wrapper_fn "
       "wrapped_forward new_forward decorate_context decorate_autocast __torch_function__ "
       "__torch_dispatch__");
-}
-
-// Inductor names each file after a hash of 51 characters, wherever its cache is.
-bool IsGeneratedFile(std::string_view file) {
-  constexpr size_t kHashedName = 1 + 51 + 3;
-  const std::string_view name = BaseName(file);
-  const bool hashed = name.size() == kHashedName && name.starts_with('c') && !Contains(name, "_");
-  return hashed || ContainsAnyOf(file, "/torchinductor_ /inductor_cache/ /torch_compile_cache/");
 }
 
 bool IsStandardLibrary(std::string_view file) {
@@ -138,7 +131,7 @@ Framework FrameworkOfKernel(std::string_view kernel) {
 
 bool IsServingEngineFile(std::string_view file) {
   return IsInPackage(file, "vllm/ sglang/ tensorrt_llm/ text_generation_server/ lmdeploy/") ||
-         ContainsAnyOf(file, "/vllm/v1/ /sglang/srt/");
+         ContainsAnyOf(file, "/vllm/v1/ /sglang/srt/ transformers/generation/continuous_batching/");
 }
 
 }  // namespace gputap

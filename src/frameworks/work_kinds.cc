@@ -106,6 +106,8 @@ WorkKind KindOfKernel(std::string_view kernel) {
   if (IsMatrixKind(own) && Contains(ParseKernelName(kernel).function, "elementwise"))
     return kElementwise;
   if (own != kOther) return own;
+  // XLA gives this name to one operation that it has not fused, such as wrapped_tanh.
+  if (kernel.starts_with("wrapped_")) return kElementwise;
   // CUTLASS has one entry point for all, and says the rest in the template arguments.
   const WorkKind whole = FirstThatFits(WordsOf(ParseKernelName(kernel).template_arguments));
   return IsMatrixKind(whole) ? whole : kOther;

@@ -79,15 +79,17 @@ void InheritFromRanges(CaptureBuilder& builder) {
   };
   WalkNesting(capture, on_range, on_call);
 
-  stacks = CurrentStacks(capture);
-  uint32_t next = 0;
-  for (MemoryEvent& event : capture.memory) {
-    for (; next < capture.ranges.size() && capture.ranges[next].start <= event.start; ++next) {
-      if (!brings_stack[next]) continue;
-      stacks.Around(capture.ranges[next]);
-      stacks.Open(capture.ranges[next]);
+  for (std::vector<MemoryEvent>* table : {&capture.memory, &capture.failed_allocations}) {
+    stacks = CurrentStacks(capture);
+    uint32_t next = 0;
+    for (MemoryEvent& event : *table) {
+      for (; next < capture.ranges.size() && capture.ranges[next].start <= event.start; ++next) {
+        if (!brings_stack[next]) continue;
+        stacks.Around(capture.ranges[next]);
+        stacks.Open(capture.ranges[next]);
+      }
+      if (!event.stack) event.stack = stacks.Around(event.thread, event.start, event.start);
     }
-    if (!event.stack) event.stack = stacks.Around(event.thread, event.start, event.start);
   }
 }
 

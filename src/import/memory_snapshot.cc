@@ -179,13 +179,6 @@ void UndoHistory(GpuState& gpu) {
   }
 }
 
-std::string DescribeFailure(const Entry& failure, uint32_t ordinal, const MemoryEvent& state) {
-  return fmt::format(
-      "GPU {} ran out of memory on a request for {}, with {} allocated and {} reserved", ordinal,
-      FormatBytes(failure.bytes), FormatBytes(state.total_allocated),
-      FormatBytes(std::max<int64_t>(state.total_reserved, 0)));
-}
-
 void PlayHistory(GpuState& gpu, uint32_t ordinal, CaptureBuilder& builder) {
   MemoryEvent event{.start = gpu.history.empty() ? 0 : gpu.history[0].time,
                     .total_allocated = 0,
@@ -208,13 +201,16 @@ void PlayHistory(GpuState& gpu, uint32_t ordinal, CaptureBuilder& builder) {
   for (const auto& [address, block] : gpu.blocks) {
     if (block.stack) add(address, block.bytes, block.stack);
   }
-  std::string last_failure;
   for (const Entry& entry : gpu.history) {
     event.start = std::max(event.start, entry.time);
     if (entry.action == Entry::Action::kReserve) {
       event.total_reserved += entry.bytes;
     } else if (entry.action == Entry::Action::kOutOfMemory) {
-      last_failure = DescribeFailure(entry, ordinal, event);
+      ++event.start;
+      MemoryEvent& request = builder.capture().failed_allocations.emplace_back(event);
+      request.address = 0;
+      request.bytes = entry.bytes;
+      request.stack = entry.stack;
     } else if (entry.action == Entry::Action::kAllocate) {
       gpu.blocks[entry.address] = {entry.bytes};
       add(entry.address, entry.bytes, entry.stack);
@@ -222,7 +218,6 @@ void PlayHistory(GpuState& gpu, uint32_t ordinal, CaptureBuilder& builder) {
       add(entry.address, -freed.mapped().bytes, 0);
     }
   }
-  if (!last_failure.empty()) builder.AddNotice(0, NoticeKind::kOther, last_failure);
 }
 
 }  // namespace

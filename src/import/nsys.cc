@@ -155,6 +155,21 @@ void ReadWaits(NsysReader& reader) {
   };
   reader.Scan("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION",
               "start globalPid correlationId streamId eventId", visit);
+  const auto visit_ours = [&](const Statement& row) {
+    const auto stream = [&](int column) {
+      return row.IsNull(column) ? kNone : static_cast<uint32_t>(row.Integer(column));
+    };
+    const CallWait wait{row.Integer(0),
+                        reader.FindProcess(row.Integer(1)),
+                        static_cast<uint32_t>(row.Integer(2)),
+                        stream(3),
+                        stream(4),
+                        static_cast<uint32_t>(row.Integer(5))};
+    if (wait.process != kNone && IsSaneSpan(wait.start, 0)) reader.capture.waits.push_back(wait);
+  };
+  reader.Scan("GPUTAP_WAITS",
+              "start globalPid correlationId streamId eventStreamId eventCorrelationId",
+              visit_ours);
 }
 
 void ReadMemory(NsysReader& reader) {

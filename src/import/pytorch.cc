@@ -95,7 +95,10 @@ class PyTorchImporter : public TraceListener {
     const char phase = event.phase.size() == 3 ? event.phase[1] : 0;
     if (phase == 'X') return AddSpan();
     if (phase == 'M') return ReadMetadata();
-    if ((phase == 'i' || phase == 'I') && event.name == "\"[memory]\"") return AddMemory();
+    if ((phase == 'i' || phase == 'I') && event.name == "\"[memory]\"")
+      return AddMemory(capture_.memory);
+    if ((phase == 'i' || phase == 'I') && event.name == "\"[OutOfMemory]\"")
+      return AddMemory(capture_.failed_allocations);
     if (!header_.is_ours()) return;
     if (phase == 'i' && ReadTimes(false)) AddRange(RangeKind::kMark);
     if (phase == 'b' && ReadTimes(false)) {
@@ -372,7 +375,7 @@ class PyTorchImporter : public TraceListener {
          .event_correlation = static_cast<uint32_t>(std::max<int64_t>(0, record))});
   }
 
-  void AddMemory() {
+  void AddMemory(std::vector<MemoryEvent>& table) {
     if (!ReadTimes(false)) return;
     const bool on_host = Number("Device Type") == 0;
     MemoryEvent event{
@@ -387,7 +390,7 @@ class PyTorchImporter : public TraceListener {
     if (!on_host && Number("Device Id") >= 0) {
       event.device = builder_.DeviceOf(capture_.threads[event.thread].process, Number("Device Id"));
     }
-    capture_.memory.push_back(event);
+    table.push_back(event);
   }
 
   // gputap writes one value, under the name of its unit.

@@ -14,7 +14,10 @@ std::vector<CollectiveKernel> FindCollectives(const Model& model) {
     if (const auto around = model.origins().collectives.find(kernel.call);
         around != model.origins().collectives.end()) {
       const Range& range = capture.ranges[around->second];
-      run = {ReadCollective(capture.strings[range.name], capture.strings[range.details]), i};
+      std::optional<uint64_t> sequence;
+      if (range.kind == RangeKind::kAnnotation && range.sequence) sequence = range.sequence - 1;
+      run = {ReadCollective(capture.strings[range.name], capture.strings[range.details], sequence),
+             i};
       const auto [first, added] = first_of_range.try_emplace(
           Ids{around->second, capture.streams[kernel.stream].device}, found.size() - 1);
       // Nothing tells how the kernels of one call share its bytes.

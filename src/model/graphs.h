@@ -1,4 +1,5 @@
-// The replays of CUDA graphs. Their work has the origin of the call that launched the whole graph.
+// The replays of CUDA graphs. Unless a graph was seen being built, its work has the origin of the
+// call that launched all of it.
 #pragma once
 
 #include <span>

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "frameworks/range_names.h"
 #include "model/job_kinds.h"
+#include "model/start_up.h"
 
 namespace gputap {
 
@@ -21,24 +22,13 @@ Model::Model(const Capture& capture, const ModelOptions& options, std::shared_pt
   extent_ = ExtentOf(capture);
   const std::vector<JobKind> jobs = FindJobKinds(capture);
   std::vector<ProcessSteps> found = steps.get();
-  for (size_t i = 0; i < processes_.size(); ++i) {
-    processes_[i].job = jobs[i];
-    processes_[i].steps = std::move(found[i]);
-  }
-  FindStartUps();
-}
-
-void Model::FindStartUps() {
+  const std::vector<Nanos> start_up_ends = FindStartUpEnds(capture, found);
   for (const Recording& recording : capture.recordings)
     processes_[recording.process].is_window |= recording.release != Release::kJobExited;
-  const Nanos start = capture.calls.empty() ? kForever : capture.calls.front().start;
-  for (ProcessModel& process : processes_) {
-    const std::vector<Step>& steps = process.steps.list;
-    if (process.is_window || steps.size() < 2) continue;
-    // Anything shorter may be the rest of a step.
-    const Nanos two_steps =
-        2 * (steps.back().on_gpu.end - steps.front().on_gpu.start) / std::ssize(steps);
-    if (steps.front().start - start > two_steps) process.start_up_end = steps.front().on_gpu.start;
+  for (size_t i = 0; i < processes_.size(); ++i) {
+    if (!processes_[i].is_window) processes_[i].start_up_end = start_up_ends[i];
+    processes_[i].job = jobs[i];
+    processes_[i].steps = std::move(found[i]);
   }
 }
 
@@ -69,6 +59,7 @@ void Model::InternNames() {
   std::vector<bool> is_details(capture.strings.size());
   for (const Range& range : capture.ranges) is_details[range.details] = true;
   for (const Call& call : capture.calls) is_details[call.arguments] = true;
+  for (const CapturedNode& node : capture.captured_nodes) is_details[node.arguments] = true;
   for (StringId id = 0; id < capture.strings.size(); ++id)
     names_.push_back(is_details[id] ? 0 : places_->names.Intern(capture.strings[id]));
   for (const Frame& frame : capture.frames) frame_lines_.push_back(places_->LineOf(capture, frame));
@@ -114,7 +105,7 @@ StringId Model::OperatorOf(const Origin& origin) const {
 }
 
 WorkKind Model::KindOf(const Kernel& kernel) const {
-  const Origin& origin = OriginOf(kernel.call);
+  const Origin& origin = OriginOf(kernel);
   const WorkKind by_name = kinds_[kernel.config], by_range = origins_.paths[origin.path].work;
   if (by_name == WorkKind::kCommunication) return by_name;
   if (by_range == WorkKind::kOptimizer) return by_range;

@@ -5,7 +5,7 @@
 //   Model model(capture);
 //   for (const Kernel& kernel : capture.kernels) {
 //     model.KindOf(kernel);                        // matmul
-//     model.OriginOf(kernel.call).site;            // train.py:12, inside aten::mm
+//     model.OriginOf(kernel).site;                 // train.py:12, inside aten::mm
 //   }
 //   model.process(0).steps;
 //
@@ -39,8 +39,8 @@ struct ProcessModel {
   uint32_t main_thread = kNone;
   JobKind job;
   ProcessSteps steps;
-  // A trace of a whole program may begin with work that never comes again. This is when the GPU
-  // began the first step.
+  // A trace of a whole program may begin with work that never comes again. This is when that
+  // ended on the GPU.
   Nanos start_up_end = INT64_MIN;
   // The user, and not the job, decided when the capture begins and ends.
   bool is_window = false;
@@ -80,6 +80,23 @@ class Model {
   }
   SiteId SiteOf(uint32_t call) const { return OriginOf(call).site; }
   const RangePath& PathOf(uint32_t call) const { return origins_.paths[OriginOf(call).path]; }
+  // That of its call, or in a graph that was seen being built, of the call that made its node.
+  const Origin& OriginOf(const Kernel& kernel) const { return origins_.all[OriginIndexOf(kernel)]; }
+  const Origin& OriginOf(const Copy& copy) const { return origins_.all[OriginIndexOf(copy)]; }
+  template <class Work>
+  uint32_t OriginIndexOf(const Work& work) const {
+    if (const NodeOrigin* node = NodeOf(work)) return node->origin;
+    return work.call == kNone ? 0 : origins_.by_call[work.call];
+  }
+  SiteId SiteOf(const Kernel& kernel) const { return OriginOf(kernel).site; }
+  SiteId SiteOf(const Copy& copy) const { return OriginOf(copy).site; }
+  // Null for any other work.
+  const NodeOrigin* NodeOf(const Kernel& kernel) const {
+    return kernel.graph ? FindNode(kernel, capture.configs[kernel.config].name) : nullptr;
+  }
+  const NodeOrigin* NodeOf(const Copy& copy) const {
+    return copy.graph ? FindNode(copy, 0) : nullptr;
+  }
   // The innermost operator, or else backward node. 0 for none.
   StringId OperatorOf(const Origin& origin) const;
   // With what checkpointing computes again.
@@ -97,9 +114,16 @@ class Model {
   const Capture& capture;
 
  private:
+  template <class Work>
+  const NodeOrigin* FindNode(const Work& work, StringId kernel) const {
+    if (!origins_.by_node.size()) return nullptr;
+    const auto found = origins_.by_node.find(
+        Ids{capture.ProcessOfStream(work.stream), work.graph, work.graph_node});
+    return found != origins_.by_node.end() && found->second.kernel == kernel ? &found->second
+                                                                             : nullptr;
+  }
   void InternNames();
   void FindMainThreads();
-  void FindStartUps();
   void ClassifyCalls();
   void FindKinds(const ModelOptions& options);
 

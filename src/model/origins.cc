@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "capture/nesting.h"
 #include "frameworks/collective_names.h"
+#include "frameworks/compilers.h"
 #include "frameworks/range_names.h"
 #include "model/forward_stacks.h"
 #include "model/intervals.h"
@@ -36,9 +37,12 @@ std::vector<StringId> NameRanges(const Capture& capture, Places& places) {
   for (const auto& [common, family] : families) {
     const bool serial = family.names.size() >= kFewestNumbered &&
                         family.uses < 2 * family.names.size() * capture.processes.size();
-    for (const StringId name : family.names)
-      shown[name] =
-          places.names.Intern(serial || IsProfilerStep(common) ? common : capture.strings[name]);
+    for (const StringId name : family.names) {
+      const std::string_view operation = XlaOperationOf(capture.strings[name]);
+      shown[name] = places.names.Intern(!operation.empty()                 ? operation
+                                        : serial || IsProfilerStep(common) ? common
+                                                                           : capture.strings[name]);
+    }
   }
   return shown;
 }
@@ -108,6 +112,7 @@ class OriginFinder {
       Visit(call);
     }
     for (; range < capture_.ranges.size(); ++range) Open(range);
+    AddCapturedNodes();
     return std::move(found_);
   }
 
@@ -129,7 +134,7 @@ class OriginFinder {
     const std::string& text = capture_.strings[range.name];
     if (!IsProfilerStep(text)) path.shown = id;
     if (range.kind == RangeKind::kBackward) path.backward_node = id;
-    if (range.kind == RangeKind::kOperator) path.operation = id;
+    if (range.kind == RangeKind::kOperator || !XlaOperationOf(text).empty()) path.operation = id;
     if (range.kind == RangeKind::kNvtx && range.domain) path.library = path.domain;
     if (IsOptimizerStep(text)) path.work = WorkKind::kOptimizer;
     if (range.kind == RangeKind::kOperator && path.work != WorkKind::kOptimizer)
@@ -311,6 +316,30 @@ class OriginFinder {
     const uint32_t worker = has_work_[index] ? index : outer;
     if (awaits_work && has_work_[worker])
       found_.begins_operation[worker] = std::exchange(awaits_work, false);
+  }
+
+  // The call that made a node has its ranges and its forward stack. Where that call lies before the
+  // capture, the node's row stands in for it.
+  void AddCapturedNodes() {
+    if (capture_.captured_nodes.empty()) return;
+    IdsMap<uint32_t> calls;
+    for (uint32_t i = 0; i < capture_.calls.size(); ++i) {
+      const Call& call = capture_.calls[i];
+      if (QueuesWork(call.kind) && !has_work_[i])
+        calls[Ids{ProcessOf(call.thread), call.correlation}] = i;
+    }
+    for (const CapturedNode& node : capture_.captured_nodes) {
+      const auto call = calls.find(Ids{node.process, node.correlation});
+      if (call == calls.end() && (!node.stack || stacks_[node.stack].only_internals)) continue;
+      const uint32_t origin =
+          call != calls.end()
+              ? found_.by_call[call->second]
+              : OriginOf(
+                    {.stack = node.stack, .operation = node.operation, .arguments = node.arguments},
+                    {});
+      found_.by_node[Ids{node.process, node.graph, node.graph_node}] = {origin, node.kernel,
+                                                                        node.begins_operation != 0};
+    }
   }
 
   const Capture& capture_;

@@ -43,11 +43,18 @@ struct Origin {
   bool recomputes = false;        // see StackReading
 };
 
+struct NodeOrigin {
+  uint32_t origin = 0;  // an index of Origins::all
+  StringId kernel = 0;  // of the capture; a graph can be updated to run another
+  bool begins_operation = false;
+};
+
 struct Origins {
   std::vector<Origin> all{Origin{}};
   std::vector<RangePath> paths{RangePath{}};
   std::vector<uint32_t> by_call;       // indices of `all`
   std::vector<bool> begins_operation;  // by call: it queues the first work of an operator
+  IdsMap<NodeOrigin> by_node;          // by process, graph and node; see CapturedNode
   // By StringId of the capture, what a range of that name is called. Names that hardly repeat,
   // such as "request 17", become one: "request #".
   std::vector<StringId> range_names;

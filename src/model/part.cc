@@ -39,6 +39,11 @@ void AddMeaning(Capture& capture, std::string_view marker,
     capture.calls[i].stack = origin.stack;
     capture.calls[i].sequence = 0;
   }
+  for (CapturedNode& node : capture.captured_nodes) {
+    const auto known = model.origins().by_node.find({node.process, node.graph, node.graph_node});
+    if (known != model.origins().by_node.end())
+      node.stack = model.origins().all[known->second.origin].stack;
+  }
   capture.steps.clear();
   for (uint32_t process = 0; process < capture.processes.size(); ++process) {
     const ProcessSteps& steps = model.process(process).steps;

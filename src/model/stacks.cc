@@ -1,5 +1,6 @@
 #include "model/stacks.h"
 
+#include "frameworks/compilers.h"
 #include "frameworks/frames.h"
 #include "frameworks/module_names.h"
 #include "model/modules.h"
@@ -15,6 +16,8 @@ struct FrameFacts {
   bool is_only_module = false;  // it names a module, and no place in the code
   bool loads_data = false;
   Checkpointing checkpointing = Checkpointing::kAsBefore;
+  CompilerFrame compiler = CompilerFrame::kOther;
+  bool resumes = false;
 };
 
 FrameFacts FactsOf(const Capture& capture, const Frame& frame, Places& places) {
@@ -30,14 +33,39 @@ FrameFacts FactsOf(const Capture& capture, const Frame& frame, Places& places) {
           file == "<string>",
           file.empty() && !ModuleOfFrame(function).empty(),
           IsDataLoaderFile(file),
-          CheckpointingOfFrame(file, function)};
+          CheckpointingOfFrame(file, function),
+          CompilerFrameOf(file, function),
+          ResumesAfterGraphBreak(function)};
 }
 
 // The innermost line of each sort, from the outermost frame to some node.
 struct LinesSoFar {
   LineId user = 0, package = 0, above_loader = 0;
+  LineId above_compiled = 0;  // the user's line that called the compiled function
+  uint32_t user_frames_below_it = 0;
   bool in_command = false;
 };
+
+// Dynamo gives a compiled function's frame the line of its graph's start, which says little. So its
+// caller is the line, and it stands below that as a library's line would.
+void FollowCompiler(const FrameFacts& frame, FrameOwner owner, const StackReading& caller,
+                    LinesSoFar& lines, StackReading& reading) {
+  reading.compiles = caller.compiles || frame.compiler == CompilerFrame::kCompiles;
+  reading.region = caller.region;
+  reading.resumes = caller.resumes;
+  if (reading.compiles || caller.region == Region::kCompiled) return;
+  if (owner != FrameOwner::kInternal) reading.resumes = frame.resumes;
+  lines.user_frames_below_it += owner == FrameOwner::kUser;
+  if (frame.compiler == CompilerFrame::kEntry) {
+    reading.region = Region::kEager;
+    lines.above_compiled = lines.user;
+    lines.user_frames_below_it = 0;
+  } else if (frame.compiler == CompilerFrame::kRunsGraph && caller.region == Region::kEager) {
+    reading.region = Region::kCompiled;
+    if (lines.above_compiled && lines.user_frames_below_it == 1 && !lines.package)
+      lines.package = std::exchange(lines.user, lines.above_compiled);
+  }
+}
 
 }  // namespace
 
@@ -61,6 +89,7 @@ std::vector<StackReading> ReadStacks(const Capture& capture, Places& places) {
       lines.package = frame.line;
     }
     StackReading& reading = readings[id];
+    FollowCompiler(frame, owner, readings[node.parent], lines, reading);
     if (frame.loads_data && !readings[node.parent].loads_data) lines.above_loader = lines.user;
     reading.loads_data = frame.loads_data || readings[node.parent].loads_data;
     reading.only_internals = !lines.user && !lines.package;

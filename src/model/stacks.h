@@ -5,6 +5,9 @@
 
 namespace gputap {
 
+// As to a function that was given to torch.compile. Eager code there is what it could not compile.
+enum class Region : uint8_t { kOutside, kEager, kCompiled };
+
 struct StackReading {
   SiteId site = 0;  // with lines only
   // Inside a data loader: the line that asked for the batch, and below it the dataset's. Else
@@ -15,6 +18,9 @@ struct StackReading {
   bool recomputes = false;      // the forward pass, for the backward pass
   bool only_internals = false;  // no frame of the user's, or of a package that matters
   bool loads_data = false;
+  bool compiles = false;
+  bool resumes = false;  // after a graph break
+  Region region = Region::kOutside;
 };
 
 // By StackId.

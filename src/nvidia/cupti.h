@@ -18,7 +18,7 @@ namespace gputap::nvidia {
 // Null where a CUPTI lacks them.
 #define GPUTAP_CUPTI_OPTIONAL_FUNCTIONS(X)                                                    \
   X(cuptiGetThreadIdType) X(cuptiSetThreadIdType) X(cuptiActivityEnableDriverApi)             \
-  X(cuptiActivityEnableRuntimeApi)
+  X(cuptiActivityEnableRuntimeApi) X(cuptiGetStreamIdEx) X(cuptiGetGraphNodeId)
 // clang-format on
 
 struct Cupti {

@@ -119,10 +119,13 @@ Status DumpRules::Add(std::string_view text) {
     hang = length ? length : kUsualHang;
   } else if (rule == "exit" || rule == "death") {
     exit = true;
+  } else if (rule == "oom") {
+    out_of_memory = true;
   } else if (rule != "signal") {
     return Fail("'{}' is not a rule", text)
         .WithFix(
-            "write 'step > 2x median', 'step > 300ms', 'gap > 50ms', 'hang > 10s', exit or signal")
+            "write 'step > 2x median', 'step > 300ms', 'gap > 50ms', 'hang > 10s', oom, exit or "
+            "signal")
         .AsUsage();
   }
   return {};
@@ -171,6 +174,8 @@ Status RecordOptions::Check() const {
     return bad("--budget, steps, triggers and probes need to enter the job", "leave --outside out");
   if (outside && flight.rules && (flight.rules->step_factor || flight.rules->step_limit))
     return bad("steps cannot be seen from outside", "use 'gap > 1s' or 'hang > 30s'");
+  if (outside && flight.rules && flight.rules->out_of_memory)
+    return bad("allocations cannot be seen from outside", "leave --outside out");
   if (outside && sources & (kAllCalls | kOperators | kMemory))
     return bad("api, ops and memory need to enter the job", "leave --outside out");
   if (budget > 0 && !EntersJob())

@@ -29,8 +29,10 @@ struct DumpRules {
   Nanos gap = 0;
   Nanos hang = 0;
   bool exit = false;
+  bool out_of_memory = false;
 
-  // Adds one such as "step > 2x median", "step > 300ms", "gap > 50ms", "hang > 10s" or "exit".
+  // Adds one such as "step > 2x median", "step > 300ms", "gap > 50ms", "hang > 10s", "oom" or
+  // "exit".
   Status Add(std::string_view text);
 };
 

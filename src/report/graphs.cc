@@ -29,16 +29,20 @@ void WriteLayer(Page& page, const Report& report, const GraphRow& row, size_t mo
                            row.layer.size() > most ? fmt::format(" (the first {})", most) : ""));
   const bool sampled = report.sampling.interval;
   TextTable table({"kernel", "kind", ">mean", ">share", sampled ? ">tensor" : "",
-                   sampled ? ">DRAM" : "", row.inferred_lines.empty() ? "" : "line, inferred"});
+                   sampled ? ">DRAM" : "",
+                   row.captured_time            ? "line"
+                   : row.inferred_lines.empty() ? ""
+                                                : "line, inferred"});
   for (const GraphNode& node : FirstRows(row.layer, most)) {
     const ActivityReading counters = report.sampling.OfKernel(node.activity);
     const auto share = [&](ActivityIndex i) {
       return counters.shares[i] ? FormatShare(*counters.shares[i]) : "";
     };
-    table.Add({ShortKernelName(report.Name(node.name)), std::string(NameOf(node.kind)),
-               FormatDuration(node.mean()), FormatShare(Share(node.mean(), total)),
-               share(kTensorActive), share(kDramActive),
-               report.places->DescribeSite(node.inferred_site)});
+    table.Add(
+        {ShortKernelName(report.Name(node.name)), std::string(NameOf(node.kind)),
+         FormatDuration(node.mean()), FormatShare(Share(node.mean(), total)), share(kTensorActive),
+         share(kDramActive),
+         report.places->DescribeSite(row.captured_time ? node.captured_site : node.inferred_site)});
   }
   page.Table(table);
 }
@@ -59,6 +63,10 @@ void WriteNode(JsonWriter& json, const Report& report, const GraphNode& node) {
   json.BeginObject().Field("name", name).Field("short_name", ShortKernelName(name));
   json.Field("kind", NameOf(node.kind)).Field("mean_ns", node.mean());
   WriteActivity(json, report, report.sampling.OfKernel(node.activity));
+  if (node.captured_site) {
+    WriteSite(json.Key("captured").BeginObject(), report, node.captured_site);
+    json.End();
+  }
   if (node.inferred_site) {
     WriteSite(json.Key("inferred").BeginObject(), report, node.inferred_site);
     json.End();
@@ -96,6 +104,7 @@ void WriteGraphs(Page& page, const Report& report, size_t top) {
 void WriteGraph(JsonWriter& json, const Report& report, const GraphRow& row) {
   json.Field("replays", row.replay.count).Field("kernels", row.kernels).Field("copies", row.copies);
   json.Field("gpu_ns", row.gpu_time).Field("gaps_ns", row.gaps);
+  json.Field("captured_ns", row.captured_time);
   WriteSpread(json, row.replay);
   WriteSite(json, report, row.site);
   WriteKinds(json, row.kinds);

@@ -4,6 +4,7 @@
 #include "base/json_writer.h"
 #include "frameworks/kernel_names.h"
 #include "report/collectives.h"
+#include "report/compiled.h"
 #include "report/efficiency.h"
 #include "report/graphs.h"
 #include "report/kernel.h"
@@ -46,6 +47,7 @@ class JsonReport {
     WriteStandstill();
     List("processes", report_.processes, SIZE_MAX);
     List("gpus", report_.gpus, SIZE_MAX);
+    WriteTogether(json_, report_);
     WriteSteps();
     WriteCriticalPath(json_, report_);
     List("kinds", report_.kinds);
@@ -53,6 +55,8 @@ class JsonReport {
          [&](const ModuleRow& row) { WriteModule(json_, report_, row); });
     List("graphs", report_.graphs.rows, kMostRows,
          [&](const GraphRow& row) { WriteGraph(json_, report_, row); });
+    List("compiled_kernels", report_.compiled, kMostRows,
+         [&](const CompiledRow& row) { WriteCompiledKernel(json_, report_, row); });
     WriteEfficiency(json_, report_, kMostRows);
     List("kernels", report_.kernels, SIZE_MAX);
     json_.Key("profiles").BeginArray();
@@ -165,6 +169,7 @@ class JsonReport {
     json_.Key("on_gpu").BeginObject();
     WriteSpread(json_, report_.step_on_gpu);
     json_.End().Field("source", Text(report_.step_source));
+    json_.Field("untraced_ns", report_.untraced_step);
     json_.Field("certain", If(report_.step_count, report_.steps_are_certain));
     List("kinds", report_.phases, kMostRows, [&](const PhaseRow& row) { WritePhase(json_, row); });
     for (const ProcessReport& process : report_.processes) {
@@ -306,6 +311,10 @@ class JsonReport {
     }
     json_.Key("memory").BeginObject().Field("peak_bytes", peak);
     WriteAtPeak(json_, report_, kMostRows);
+    List("out_of_memory", report_.out_of_memory, kMostRows, [&](const OutOfMemory& row) {
+      Owner(row.held.process);
+      WriteOutOfMemory(json_, report_, row, kMostRows);
+    });
     List("pools", report_.memory_peaks);
     List("lines", report_.allocations);
     json_.End();

@@ -10,6 +10,8 @@ class JsonWriter;
 
 void WriteMemory(Page& page, const Report& report, size_t top);
 // Writes members of the open object `memory`.
+void WriteOutOfMemory(JsonWriter& json, const Report& report, const OutOfMemory& failure,
+                      size_t most_rows);
 void WriteAtPeak(JsonWriter& json, const Report& report, size_t most_rows);
 
 }  // namespace gputap

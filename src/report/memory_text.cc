@@ -20,7 +20,7 @@ std::string SignedBytes(int64_t bytes) {
 
 // " on GPU 1 of rank 3"; empty when the report has no other.
 std::string DescribeOwner(const Report& report, const MemoryPeak& peak) {
-  if (std::ranges::count_if(report.memory_peaks, &MemoryPeak::stands_for_gpu) == 1) return "";
+  if (std::ranges::count_if(report.memory_peaks, &MemoryPeak::stands_for_gpu) <= 1) return "";
   const Process& process = report.processes[peak.process].process;
   return fmt::format(" on {} of {}", peak.device ? fmt::format("GPU {}", *peak.device) : "a GPU",
                      RankOrPid(process));
@@ -69,9 +69,35 @@ void WriteHolders(Page& page, const Report& report, const MemoryPeak& peak, size
   page.Table(table);
 }
 
+void WriteModules(Page& page, const Report& report, const MemoryPeak& peak, size_t top) {
+  if (peak.modules.empty()) return;
+  TextTable table({"allocated in", ">blocks", ">held", ">share"});
+  for (const MemoryHolder& row : FirstRows(peak.modules, top)) {
+    const Module& module = report.places->module(row.module);
+    const std::string parent =
+        module.parent ? report.Name(report.places->module(module.parent).name) + " > " : "";
+    table.Add({parent + report.Name(module.name), FormatCount(row.blocks), FormatBytes(row.bytes),
+               FormatShare(Share(row.bytes, peak.bytes))});
+  }
+  page.Table(table);
+}
+
+void WriteFailure(Page& page, const Report& report, const OutOfMemory& failure, size_t top) {
+  constexpr size_t kMostFrames = 12;
+  page.Heading(fmt::format(
+      "Out of memory{}: {} asked for, with {} {}", DescribeOwner(report, failure.held),
+      FormatBytes(failure.request.bytes), SignedBytes(failure.held.bytes),
+      failure.held.is_growth ? "more allocated than when the capture began" : "allocated"));
+  for (const LineId line : FirstRows(failure.stack, kMostFrames))
+    page.Paragraph("    ", report.places->DescribeLine(line));
+  WriteHolders(page, report, failure.held, top);
+}
+
 }  // namespace
 
 void WriteMemory(Page& page, const Report& report, size_t top) {
+  for (const OutOfMemory& failure : FirstRows(report.out_of_memory, 2))
+    WriteFailure(page, report, failure, top);
   if (report.memory_peaks.empty()) return;
   std::string text;
   for (const MemoryPeak& peak : FirstRows(report.memory_peaks, top)) {
@@ -84,6 +110,7 @@ void WriteMemory(Page& page, const Report& report, size_t top) {
   page.Paragraph("  ", DescribeLevels(report, *peak));
   if (const std::string roles = DescribeRoles(*peak); !roles.empty()) page.Paragraph("  ", roles);
   WriteHolders(page, report, *peak, top);
+  WriteModules(page, report, *peak, top);
 }
 
 }  // namespace gputap

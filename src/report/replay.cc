@@ -1,5 +1,7 @@
 #include "report/replay.h"
 
+#include <fmt/ranges.h>
+
 #include "analysis/replay/whatif.h"
 #include "analysis/wording.h"
 #include "base/json_writer.h"
@@ -127,6 +129,31 @@ std::string_view DescribePathPart(std::string_view part) {
     if (name == part) return words;
   }
   return part;
+}
+
+std::string DescribeTogether(const Report& report) {
+  if (!report.expected_together) return "";
+  return fmt::format("Together, the fixes for {} are expected to save {}.",
+                     fmt::join(report.cured_together, " and "),
+                     FormatShare(*report.expected_together));
+}
+
+void WriteTogether(JsonWriter& json, const Report& report) {
+  json.Key("findings_together");
+  if (!report.expected_together) return (void)json.Null();
+  json.BeginObject().Field("expected_share", report.expected_together).Key("ids").BeginArray();
+  for (const std::string& id : report.cured_together) json.Value(id);
+  json.End().End();
+}
+
+std::string DescribeUntraced(const Report& report) {
+  // Less than this is within the error of the prediction.
+  constexpr double kWorthSaying = 0.03;
+  if (!report.untraced_step) return "";
+  const Nanos traced = report.replay->unchanged().median;
+  if (Share(traced - *report.untraced_step, traced) < kWorthSaying) return "";
+  return fmt::format("Without gputap's own cost, a step takes about {}.",
+                     FormatDuration(*report.untraced_step));
 }
 
 void WriteCriticalPath(Page& page, const Report& report, size_t top) {

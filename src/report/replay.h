@@ -12,6 +12,11 @@ struct WhatIf;
 // "host code" for "host".
 std::string_view DescribePathPart(std::string_view part);
 
+// Sentences, which are empty where there is nothing to say.
+std::string DescribeTogether(const Report& report);
+std::string DescribeUntraced(const Report& report);
+void WriteTogether(JsonWriter& json, const Report& report);
+
 void WriteCriticalPath(Page& page, const Report& report, size_t top);
 // Writes the member `critical_path` of an open object.
 void WriteCriticalPath(JsonWriter& json, const Report& report);

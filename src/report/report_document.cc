@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "analysis/wording.h"
 #include "base/text.h"
@@ -35,6 +36,9 @@ std::vector<std::string> Paragraphs(const Report& report, size_t top) {
         "{} in {} on {}, with {}{}.", Counted(report.findings.size(), "finding"),
         FormatDuration(report.end - report.start), Counted(report.gpus.size(), "GPU"),
         Counted(report.step_count, "step"), report.steps_are_certain ? "" : " (a guess)"));
+  }
+  for (const std::string& text : {DescribeTogether(report), DescribeUntraced(report)}) {
+    if (!text.empty()) texts.push_back(text);
   }
   if (!report.complete) texts.emplace_back("The capture is incomplete.");
   if (const uint64_t dropped = TotalDropped(report))
@@ -76,6 +80,27 @@ Section SplitSection(const Report& report) {
   return section;
 }
 
+Section PhaseSection(const Report& report) {
+  Section section{"Kinds of step", {"kind", ">steps", ">median", ">a token"}};
+  for (const PhaseRow& row : report.phases) {
+    section.rows.push_back(
+        {std::string(NameOf(row.phase)), FormatCount(row.count), FormatDuration(row.time.median),
+         row.time_per_token ? FormatDuration(std::llround(*row.time_per_token)) : ""});
+  }
+  return section;
+}
+
+Section MemorySection(const Report& report, size_t top) {
+  Section section{"Memory at the peak", {"allocated at", ">held", ">share"}};
+  const MemoryPeak* peak = MainPeak(report.memory_peaks);
+  if (!peak || peak->is_growth) return section;
+  for (const MemoryHolder& holder : FirstRows(peak->holders, top)) {
+    section.rows.push_back({DescribePlace(*report.places, holder), FormatBytes(holder.bytes),
+                            Percent(holder.bytes, peak->bytes)});
+  }
+  return section;
+}
+
 std::vector<Section> GpuTimeSections(const Report& report, size_t top) {
   const auto table = [&](std::string_view title, const char* heading, size_t rows) {
     return Section{Titled(title, top, rows), {heading, ">count", ">GPU time", ">share"}};
@@ -100,7 +125,14 @@ std::vector<Section> GpuTimeSections(const Report& report, size_t top) {
   Section lines = table("Lines", "line", report.lines.size());
   for (const LineRow& row : FirstRows(report.lines, top))
     add(lines, report.places->DescribeLine(row.line), row.count, row.gpu_time);
-  return {kinds, kernels, lines};
+
+  std::vector<ModuleRow> by_own_time = report.modules;
+  std::erase_if(by_own_time, [](const ModuleRow& row) { return !row.self_gpu_time; });
+  std::ranges::stable_sort(by_own_time, std::greater(), &ModuleRow::self_gpu_time);
+  Section modules = table("Modules, by their own GPU time", "module", by_own_time.size());
+  for (const ModuleRow& row : FirstRows(by_own_time, top))
+    add(modules, report.places->DescribeModule(row.module), row.calls, row.self_gpu_time);
+  return {kinds, kernels, lines, modules};
 }
 
 }  // namespace
@@ -117,7 +149,9 @@ Document ReportDocument(const Report& report, size_t top) {
                                   {"Try", profile.verdicts[0].advice}}});
   }
   sections.push_back(SplitSection(report));
+  sections.push_back(PhaseSection(report));
   for (Section& section : GpuTimeSections(report, top)) sections.push_back(std::move(section));
+  sections.push_back(MemorySection(report, top));
   for (Section& section : sections)
     std::erase_if(section.facts, [](const auto& fact) { return fact.second.empty(); });
   std::erase_if(sections, [](const Section& s) { return !s.headings.empty() && s.rows.empty(); });

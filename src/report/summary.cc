@@ -21,7 +21,13 @@ void WriteSteps(JsonWriter& json, const Report& report) {
   json.Field("median_ns", report.step_time.median);
   json.Field("gpu_median_ns", report.step_on_gpu.median)
       .Field("gpu_max_ns", report.step_on_gpu.max);
-  json.Field("certain", report.steps_are_certain).End();
+  json.Field("untraced_ns", report.untraced_step).Field("certain", report.steps_are_certain);
+  json.Key("kinds").BeginArray();
+  for (const PhaseRow& row : report.phases) {
+    json.BeginObject().Field("name", NameOf(row.phase)).Field("count", row.count);
+    json.Field("median_ns", row.time.median).End();
+  }
+  json.End().End();
 }
 
 void WriteRows(JsonWriter& json, const Report& report, size_t top) {

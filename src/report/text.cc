@@ -6,6 +6,7 @@
 #include "analysis/wording.h"
 #include "frameworks/kernel_names.h"
 #include "report/collectives.h"
+#include "report/compiled.h"
 #include "report/counters_text.h"
 #include "report/efficiency.h"
 #include "report/graphs.h"
@@ -57,6 +58,7 @@ class TextReport {
     WriteModules(page_, report_, top_);
     Lines();
     WriteGraphs(page_, report_, top_);
+    WriteCompiledKernels(page_, report_, top_);
     WriteOperators(page_, report_, top_);
     Kernels();
     WriteCounters(page_, report_, top_);
@@ -193,6 +195,8 @@ class TextReport {
       if (!finding.evidence.empty()) page_.Paragraph("     Why:   ", finding.evidence);
       if (!finding.advice.empty()) page_.Paragraph("     Try:   ", finding.advice);
     }
+    if (const std::string together = DescribeTogether(report_); !together.empty())
+      page_.Paragraph("  ", together);
   }
 
   void Gpus() {
@@ -298,6 +302,8 @@ class TextReport {
     if (runs_ahead)
       page_.Paragraph("  ",
                       fmt::format("The host runs ahead. Its own steps: {}.", describe(on_host)));
+    if (const std::string untraced = DescribeUntraced(report_); !untraced.empty())
+      page_.Paragraph("  ", untraced);
     if (!report_.steps_are_certain)
       page_.Paragraph(
           "  ",

@@ -99,10 +99,10 @@ class KernelColumns {
     const Places& places = model_.places();
     const auto name = [&](int64_t id) { return places.names[id]; };
     const auto line = [&](Row k) -> const Frame& {
-      return places.line(places.site(model_.SiteOf(k.call)).line);
+      return places.line(places.site(model_.SiteOf(k)).line);
     };
     const StepFinder steps(model_);
-    TRY(Integers("stack", [&](Row k) { return Known(model_.OriginOf(k.call).stack); }));
+    TRY(Integers("stack", [&](Row k) { return Known(model_.OriginOf(k).stack); }));
     TRY(Integers("step", [&](Row k) {
       const Step* step = steps.StepOf(k);
       return step ? Cell(step->number) : std::nullopt;
@@ -111,13 +111,12 @@ class KernelColumns {
         "kind", [&](Row k) { return static_cast<int64_t>(model_.KindOf(k)); },
         [](int64_t kind) { return std::string(NameOf(static_cast<WorkKind>(kind))); }));
     TRY(Texts(
-        "operator", [&](Row k) { return Known(model_.OperatorOf(model_.OriginOf(k.call))); },
-        name));
+        "operator", [&](Row k) { return Known(model_.OperatorOf(model_.OriginOf(k))); }, name));
     TRY(Texts("file", [&](Row k) { return Known(line(k).file); }, name));
     TRY(Integers("line", [&](Row k) { return Known(line(k).line); }));
     TRY(Texts("function", [&](Row k) { return Known(line(k).function); }, name));
     return Texts(
-        "module", [&](Row k) { return Known(model_.OriginOf(k.call).module); },
+        "module", [&](Row k) { return Known(model_.OriginOf(k).module); },
         [&](int64_t id) { return places.DescribeModule(id); });
   }
 

@@ -47,6 +47,11 @@ CREATE VIEW calls AS SELECT
 FROM CUPTI_ACTIVITY_KIND_RUNTIME e
 LEFT JOIN StringIds n ON n.id = nameId LEFT JOIN StringIds l ON l.id = libraryId {3};
 
+CREATE VIEW waits AS SELECT
+  e.start, p.pid, p.rank, correlationId AS correlation, streamId AS stream,
+  eventStreamId AS event_stream, eventCorrelationId AS event_correlation
+FROM GPUTAP_WAITS e LEFT JOIN PROCESSES p ON p.globalPid = e.globalPid;
+
 CREATE VIEW ranges AS SELECT
   e.start, coalesce(e.end, e.start) AS end, coalesce(e.end - e.start, 0) AS duration, text AS name,
   rangeKind AS kind, {2}, jsonText AS details, stackId AS stack

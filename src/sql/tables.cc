@@ -48,7 +48,7 @@ Status InsertWork(const SqlSource& s, const StepFinder& steps, Statement& insert
                     std::nullopt, stream.id, Known(row.correlation), s.global_pids[device.process],
                     Known(static_cast<int64_t>(uint64_t{row.graph} << 32 | row.graph_node)),
                     row.call == kNone ? std::nullopt : Cell(row.call + 1),
-                    row.call == kNone ? std::nullopt : Cell(s.model.origins().by_call[row.call]),
+                    row.call == kNone ? std::nullopt : Cell(s.model.OriginIndexOf(row)),
                     step ? Cell(step->number) : std::nullopt, NameOf(s.model.KindOf(row)), rest...);
 }
 
@@ -293,6 +293,15 @@ Status Steps(const SqlSource& s, Statement& insert) {
   return {};
 }
 
+Status Waits(const SqlSource& s, Statement& insert) {
+  const auto stream = [](uint32_t id) { return id == kNone ? std::nullopt : Cell(id); };
+  for (const CallWait& wait : s.capture.waits) {
+    TRY(insert.Run(wait.start - s.origin, s.global_pids[wait.process], wait.correlation,
+                   stream(wait.stream), stream(wait.event_stream), Known(wait.event_correlation)));
+  }
+  return {};
+}
+
 Status HostSamples(const SqlSource& s, Statement& insert) {
   for (const HostSample& sample : s.capture.host_samples) {
     TRY(insert.Run(sample.start - s.origin, sample.end - s.origin, s.global_tids[sample.thread],
@@ -417,6 +426,10 @@ constexpr SqlTable kTables[] = {
      "start INTEGER, end INTEGER, globalTid INTEGER, state TEXT, systemCallId INTEGER, "
      "stackId INTEGER",
      HostSamples},
+    {"GPUTAP_WAITS",
+     "start INTEGER, globalPid INTEGER, correlationId INTEGER, streamId INTEGER, "
+     "eventStreamId INTEGER, eventCorrelationId INTEGER",
+     Waits},
     {"GPUTAP_COUNTERS",
      "start INTEGER, value REAL, globalPid INTEGER, deviceId INTEGER, nameId INTEGER, "
      "unitId INTEGER",

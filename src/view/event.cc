@@ -113,7 +113,7 @@ class Facts {
   void AddOrigin(const Work& work) {
     const Model& model = timeline_.model();
     const Places& places = model.places();
-    const Origin& origin = model.OriginOf(work.call);
+    const Origin& origin = model.OriginOf(work);
     line_ = places.site(origin.site).line;
     Add("Kind", NameOf(model.KindOf(work)));
     Add("Operator", places.names[model.OperatorOf(origin)]);
@@ -190,13 +190,14 @@ uint32_t CorrelationOf(const Timeline& timeline, EventId event) {
 }
 
 StackId StackOfEvent(const Timeline& timeline, EventId event) {
-  const auto stack_of = [](const auto& row) -> StackId {
+  const uint32_t call = LaunchOf(timeline, event);
+  const auto stack_of = [&](const auto& row) -> StackId {
+    if constexpr (requires { row.graph_node; }) return timeline.model().OriginOf(row).stack;
+    if (call != kNone) return timeline.model().OriginOf(call).stack;
     if constexpr (requires { row.native_stack; }) return row.stack ? row.stack : row.native_stack;
     if constexpr (requires { row.stack; }) return row.stack;
     return 0;
   };
-  const uint32_t call = LaunchOf(timeline, event);
-  if (call != kNone) return timeline.model().OriginOf(call).stack;
   return timeline.Visit(timeline.lane(event.lane), event.position, stack_of);
 }
 

@@ -22,7 +22,7 @@ KernelFigures::KernelFigures(const Model& model, const Report& report)
 KernelFigures::Facts KernelFigures::Of(const Kernel& kernel) const {
   const Capture& capture = model_.capture;
   const Device& device = capture.devices[capture.streams[kernel.stream].device];
-  const Origin& origin = model_.OriginOf(kernel.call);
+  const Origin& origin = model_.OriginOf(kernel);
   const StringId name = model_.Name(capture.configs[kernel.config].name);
   const auto found =
       sums_.find({device.process, device.ordinal, name, origin.site, origin.operation});

@@ -24,7 +24,7 @@ constexpr uint64_t kMagic = 0x746e6761'70617467;
 // Rises with any change in this folder, in python/layout.h, or in how bpf/ packs probes and lays
 // out their state. The agent cannot be unloaded, so a recorder refuses a job that holds another
 // version. `magic`, `protocol` and `pid` never move.
-constexpr uint32_t kProtocol = 7;
+constexpr uint32_t kProtocol = 8;
 
 // In a launched job, names the abstract socket on which each process announces itself.
 constexpr char kRendezvousVariable[] = "GPUTAP_RENDEZVOUS";

@@ -35,6 +35,8 @@ enum class RecordType : uint32_t {
   kLateCall,
   kOperatorSite,
   kOperation,
+  kWait,
+  kGraphNode,
 };
 
 struct RecordHeader {
@@ -131,6 +133,23 @@ struct OperatorSiteRecord {
   Operation operation;
 };
 
+// See CallWait in capture/rows.h.
+struct WaitRecord {
+  static constexpr RecordType kType = RecordType::kWait;
+  static constexpr uint32_t kNoStream = UINT32_MAX;
+  Nanos time;
+  uint32_t correlation;
+  uint32_t stream = kNoStream, event_stream = kNoStream;
+  uint32_t event_correlation = 0;
+};
+
+// A node of a CUDA graph was made, either by a call or as the clone of another.
+struct GraphNodeRecord {
+  static constexpr RecordType kType = RecordType::kGraphNode;
+  uint64_t node, original;
+  uint32_t correlation;
+};
+
 enum class RangeType : uint32_t { kPush, kStart, kMark, kAnnotation, kOperator, kBackward };
 
 // A kPush range ends with the next end of its thread and `id`; any other, with the end of its `id`.
@@ -138,7 +157,7 @@ struct RangeBeginRecord {
   static constexpr RecordType kType = RecordType::kRangeBegin;
   Nanos time;
   uint64_t id;
-  Key name, domain, stack;
+  Key name, domain, stack, details;
   // The NVTX caller, which stands in for a name or domain that was registered before the attach.
   uint64_t caller;
   uint64_t forward_thread;  // PyTorch's own number
@@ -160,11 +179,12 @@ struct MemoryRecord {
   static constexpr RecordType kType = RecordType::kMemory;
   Nanos time;
   uint64_t address;
-  int64_t bytes;  // 0 for a free whose size the caller does not give
+  int64_t bytes;  // 0 for a free whose size the caller does not give; negative for an unmap
   int64_t total_allocated, total_reserved;
   Key stack;
   int32_t device;
   Pool pool;
+  uint32_t failed;  // 1 when there was no room for `bytes`
 };
 
 struct DeviceRecord {

@@ -66,6 +66,32 @@ def pinned_memory_is_left_alone(turn):
     assert len(result["kernels"]) == 4 and result["release"] == "full", result["notices"]
 
 
+def refused_kernel(turn, job, *options):
+    job.hear(180)
+    turn.alone()
+    with job.running():
+        try:
+            return kernel(turn, "-p", job.pid, *options)
+        except RuntimeError as error:
+            return str(error)
+
+
+@check()
+def shared_pinned_memory_is_refused(turn):
+    with python("sharing") as job:
+        said = refused_kernel(turn, job)
+    assert "has pinned the shared memory" in said, said
+    return said
+
+
+@check()
+def waiting_kernel_is_refused(turn):
+    with native("waiting", "paired") as job:
+        said = refused_kernel(turn, job, "--match", "Await")
+    assert "waits for other GPU work" in said, said
+    return said
+
+
 @check()
 def source(turn):
     turn.alone()

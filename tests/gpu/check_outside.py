@@ -1,5 +1,6 @@
 """What gputap tells without entering a job: why it hangs, and which line leaves the GPU idle."""
 
+import signal
 import sys
 import tempfile
 import time
@@ -7,15 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import findings
-from checks import HERE, check
-from harness import Job, gputap
+from checks import HERE, check, line_of, python
+from harness import Job, gputap, recording
 
 STUCK = HERE / "stuck.py"
-
-
-def line_of(path, marker):
-    lines = path.read_text().splitlines()
-    return next(number for number, line in enumerate(lines, 1) if line.endswith(marker))
+FAULTS = ["absent", "mismatch", "gone"]
 
 
 def has_agent(pid):
@@ -37,7 +34,7 @@ def check_verdict(turn, jobs, kind, marker):
     (finding,) = report["findings"]
     assert report["standstill"]["kind"] == kind, report["standstill"]
     assert finding["id"] == ("idle" if kind == "idle" else "hang"), finding
-    assert finding["line"] == line_of(STUCK, marker), finding
+    assert finding["line"] == line_of(marker, STUCK), finding
     assert seconds < 10 and not any(has_agent(job.pid) for job in jobs), seconds
     return f"{seconds:.1f} s: {finding['title']}"
 
@@ -47,7 +44,7 @@ def two_ranks(fault):
     with tempfile.TemporaryDirectory() as folder:
         env = {"STORE": f"{folder}/store", "WORLD_SIZE": "2"}
         # Each pair has a status service of its own.
-        env["NCCL_RAS_ADDR"] = f"127.0.0.1:{28028 + (fault == 'mismatch')}"
+        env["NCCL_RAS_ADDR"] = f"127.0.0.1:{28028 + FAULTS.index(fault)}"
         with (
             Job(sys.executable, STUCK, fault, env={**env, "RANK": "0"}) as first,
             Job(sys.executable, STUCK, fault, env={**env, "RANK": "1"}) as second,
@@ -64,6 +61,55 @@ def stuck_rank_is_named(turn, fault):
     }[fault]
     with two_ranks(fault) as ranks:
         return check_verdict(turn, ranks, kind, marker)
+
+
+@check()
+def dead_rank_is_named(turn):
+    """To the others, a stopped process is like one whose host has died: no socket closes."""
+    with two_ranks("gone") as (survivor, other):
+        for job in (survivor, other):
+            job.hear(180)
+        turn.alone()
+        for job in (survivor, other):
+            job.tell("go")
+        time.sleep(0.5)
+        try:
+            report = gputap("why", "-f", "-o", turn.output, "-p", survivor.pid)
+        finally:
+            other.process.send_signal(signal.SIGCONT)
+    assert report["standstill"]["kind"] == "dead_rank", report["standstill"]
+    return report["findings"][0]["title"]
+
+
+@check()
+def flight_recorder_saves_a_hang(turn):
+    with Job(sys.executable, STUCK, "spin") as job:
+        job.hear(180)
+        turn.alone()
+        options = ["--outside", "--flight", "5s", "--dump-on", "hang > 2s"]
+        with recording(job, turn.output, *options) as result:
+            job.tell("go")
+            time.sleep(5)
+        assert not has_agent(job.pid)
+    (file,) = result["files"]
+    first = gputap("report", file["path"])["findings"][0]
+    assert (first["id"], first["line"]) == ("hang", line_of("# spins", STUCK)), first
+    return first["title"]
+
+
+@check()
+def budget_goes_outside(turn):
+    """With 150 MiB free, the leak of five windows is too much."""
+    with python("crowding", 150) as job:
+        job.hear(180)
+        turn.alone()
+        job.ask("steps", 1)
+        with job.running():
+            turn.record(job, "--budget", "50%", "--window", "50ms", "-d", "5s")
+    quality = turn.report()["quality"]
+    (notice,) = [text for text in quality["notices"] if "would leak" in str(text)]
+    assert quality["entered"], quality
+    return notice
 
 
 @check("spin", "server", "locks", "gil")
@@ -91,5 +137,5 @@ def line_is_named_from_outside(turn, name):
     finally:
         job.end()
     first = turn.report()["findings"][0]
-    assert (first["id"], first["line"]) == (name, line_of(example, "# the cause")), first
+    assert (first["id"], first["line"]) == (name, line_of("# the cause", example)), first
     return first["title"]

@@ -6,7 +6,7 @@ import threading
 from collections import namedtuple
 from pathlib import Path
 
-from harness import ROOT, Job, built, gputap, workload
+from harness import GPUTAP, ROOT, Job, built, gputap, workload
 
 HERE = Path(__file__).resolve().parent
 Check = namedtuple("Check", "part name function arguments")
@@ -66,8 +66,16 @@ class Turn:
         result = gputap("record", "-f", "-p", job.pid, "-o", self.output, *options)
         return {**result["processes"][0], "kernels": result["files"][0]["kernel_count"]}
 
-    def report(self):
-        return gputap("report", self.output)
+    def record_launched(self, command, steps, env=None):
+        """From the job's start, through that many steps after it is ready."""
+        options = ["-f", "-o", self.output, "--trace", "no-counters"]
+        with Job(GPUTAP, "record", *options, "--", *command, env=env) as job:
+            job.hear(240)
+            self.alone()
+            job.ask("steps", steps)
+
+    def report(self, *options):
+        return gputap("report", self.output, *options)
 
 
 def captures(count):
@@ -97,8 +105,8 @@ def python(name, *arguments, **options):
     return Job(sys.executable, HERE / "jobs.py", name, *arguments, **options)
 
 
-def line_of(marker):
-    lines = (HERE / "jobs.py").read_text().splitlines()
+def line_of(marker, path=HERE / "jobs.py"):
+    lines = path.read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if line.endswith(marker))
 
 

@@ -177,6 +177,53 @@ def pinned():
     return lambda: x.add_(1.0)[0].item() == next(count) and not undone
 
 
+def sharing():
+    """Has pinned a mapping that another process could write to."""
+    import torch
+
+    x = torch.ones(1 << 24, device="cuda")
+    shared = torch.zeros(1 << 20).share_memory_()
+    torch.cuda.cudart().cudaHostRegister(shared.data_ptr(), shared.nbytes, 0)
+    return lambda: x.add_(1.0)[0].item() > 0 and shared.is_pinned()
+
+
+def crowding(spare_mib):
+    """Its first step takes all of the GPU's memory but this much."""
+    import torch
+
+    x, ballast = torch.ones(1 << 20, device="cuda"), []
+
+    def step():
+        fine = x.mul_(1.0)[0].item() == 1
+        if not ballast:
+            size = torch.cuda.mem_get_info()[0] - (int(spare_mib) << 20)
+            ballast.append(torch.empty(size, dtype=torch.uint8, device="cuda"))
+        return fine
+
+    return step
+
+
+def two_streams(count):
+    """The main stream makes this many products, and then waits for the side stream's 4 ms."""
+    import torch
+
+    a = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16)
+    x = torch.ones(1 << 29, device="cuda")
+    side, main = torch.cuda.Stream(), torch.cuda.current_stream()
+
+    def step():
+        side.wait_stream(main)
+        with torch.cuda.stream(side):
+            torch.cuda._sleep(8_000_000)
+        for _ in range(int(count)):
+            a @ a  # main stream
+        main.wait_stream(side)
+        return bool(x.mul_(1.0)[0] == 1)
+
+    step()
+    return step
+
+
 def products():
     """Keeps the GPU wholly busy with products of about 20 ms."""
     import torch

@@ -1,11 +1,13 @@
-"""llama.py training PEAK_FILE [leak] | generation dynamic|static: a small Llama model."""
+"""llama.py training PEAK_FILE [leak] | generation dynamic|static | batching eager|graphs LOG"""
 
 import sys
+import threading
+import time
 from pathlib import Path
 
 import torch
 from job_loop import obey
-from transformers import LlamaConfig, LlamaForCausalLM
+from transformers import ContinuousBatchingConfig, GenerationConfig, LlamaConfig, LlamaForCausalLM
 
 LAYERS, WORDS = 6, 32000
 
@@ -59,6 +61,37 @@ def generation(cache):
 
     for _ in range(3):
         step()
+    return step
+
+
+def batching(mode, log):
+    """Continuous batching. The log gets the time, requests and tokens of each of its batches."""
+    settings = ContinuousBatchingConfig(
+        num_blocks=64, max_batch_tokens=512, use_cuda_graph=mode == "graphs"
+    )
+    model = llama().eval()
+    manager = model.init_continuous_batching(GenerationConfig(do_sample=False), settings)
+    manager.start()
+    threading.Thread(target=lambda: (threading.main_thread().join(), manager.stop())).start()
+
+    def step():
+        for length in (400, 300, 100):
+            prompt = torch.randint(3, WORDS, (length,)).tolist()
+            manager.add_request(prompt, max_new_tokens=length // 40 + 2, eos_token_id=-1)
+        results = [manager.get_result(timeout=120) for _ in range(3)]
+        time.sleep(0.03)  # no requests
+        return all(result and not result.error for result in results)
+
+    def schedule_and_log(*arguments):
+        batch = schedule(*arguments)
+        with Path(log).open("a") as file:
+            print(time.time_ns(), len(batch[0]), batch[2], file=file)
+        return batch
+
+    for _ in range(5):
+        step()
+    schedule = manager.batch_processor.scheduler.schedule_batch
+    manager.batch_processor.scheduler.schedule_batch = schedule_and_log
     return step
 
 

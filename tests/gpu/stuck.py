@@ -6,6 +6,7 @@ hosts of their own.
 
 import ctypes
 import os
+import signal
 import socket
 import sys
 import threading
@@ -40,6 +41,9 @@ def ranks(fault):
             sys.stdin.readline()
         if step == 22 and rank == 1 and fault == "absent":
             load_shard()
+        if step == 22 and rank == 1 and fault == "gone":
+            torch.cuda.synchronize()
+            signal.raise_signal(signal.SIGSTOP)
         if step == 22 and rank == 1 and fault == "mismatch":
             distributed.broadcast(torch.ones(1 << 20, device="cuda"), 0)
             torch.cuda.synchronize()  # mismatched

@@ -4,6 +4,7 @@
 //   bare      the same, in contexts that own no memory, so that nothing leads to them
 //   resident  a kernel stays, beside ordinary steps
 //   graphs    each step captures a graph, and replays it
+//   loop      a graph that was built at the start runs a kernel of 200 µs 20 times, in a WHILE node
 #include <cuda.h>
 #include <dlfcn.h>
 #include <unistd.h>
@@ -121,9 +122,54 @@ int Graphs() {
   return Obey([&] { return TakeSteps(step); });
 }
 
+__global__ void Turn(cudaGraphConditionalHandle again, unsigned* count) {
+  unsigned long long start, now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
+  do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  while (now - start < 200000);
+  cudaGraphSetConditional(again, ++*count % 20);
+}
+
+int Loop() {
+  cudaStream_t stream = NewStream();
+  const Counter counter, turns;
+  cudaGraph_t graph;
+  cudaGraphConditionalHandle again;
+  cudaGraphNode_t node;
+  cudaGraphExec_t executable;
+  Check(cudaGraphCreate(&graph, 0));
+  Check(cudaGraphConditionalHandleCreate(&again, graph, 1, cudaGraphCondAssignDefault));
+  cudaGraphNodeParams loop = {cudaGraphNodeTypeConditional};
+  loop.conditional.handle = again;
+  loop.conditional.type = cudaGraphCondTypeWhile;
+  loop.conditional.size = 1;
+  Check(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &loop));
+  const auto capture = [&](cudaGraph_t into, const cudaGraphNode_t* after, auto launch) {
+    Check(cudaStreamBeginCaptureToGraph(stream, into, after, nullptr, after ? 1 : 0,
+                                        cudaStreamCaptureModeGlobal));
+    launch();
+    Check(cudaStreamEndCapture(stream, &into));
+  };
+  capture(loop.conditional.phGraph_out[0], nullptr,
+          [&] { Turn<<<1, 1, 0, stream>>>(again, turns.count); });
+  capture(graph, &node, [&] { Bump<<<1, 1, 0, stream>>>(counter.count); });
+  Check(cudaGraphInstantiate(&executable, graph));
+  unsigned expected = 0;
+  const auto step = [&] {
+    unsigned seen = 0;
+    Check(cudaGraphLaunch(executable, stream));
+    Check(cudaMemcpyAsync(&seen, turns.count, sizeof seen, cudaMemcpyDeviceToHost, stream));
+    Check(cudaStreamSynchronize(stream));
+    return seen == (expected += 20);
+  };
+  step();
+  return Obey([&] { return TakeSteps(step); });
+}
+
 int main(int, char** words) {
   const std::string mode = words[1];
   if (mode == "resident") return Resident();
+  if (mode == "loop") return Loop();
   if (mode == "graphs") return Graphs();
   return Paired(mode == "paired");
 }

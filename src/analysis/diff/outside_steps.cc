@@ -33,7 +33,7 @@ OutsideSteps MeasureOutsideSteps(const Model& model, const Scope& steps) {
     if (work.start < steps.window().start || work.start >= steps.window().end) return;
     const uint32_t device = capture.streams[work.stream].device,
                    process = capture.devices[device].process;
-    Ids key{device, model.SiteOf(work.call)};
+    Ids key{device, model.SiteOf(work)};
     if constexpr (std::is_same_v<Work, Kernel>) {
       key[2] = work.config;
     } else {

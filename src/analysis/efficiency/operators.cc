@@ -34,7 +34,7 @@ class OperatorCounter {
 
   template <class Work>
   OperatorUse* Add(const Work& work) {
-    const Origin& origin = model_.OriginOf(work.call);
+    const Origin& origin = model_.OriginOf(work);
     if (!origin.operation || !scope_.Holds(work)) return nullptr;
     const uint32_t device = capture_.streams[work.stream].device;
     const bool at_start_up =
@@ -45,8 +45,12 @@ class OperatorCounter {
     if (added) uses.push_back({origin.operation, origin.site, at_start_up});
     OperatorUse& use = uses[row->second];
     use.total += std::max<Nanos>(0, work.end - work.start);
-    if (model_.origins().begins_operation[work.call] && !is_counted_[work.call]) ++use.count;
-    is_counted_[work.call] = true;
+    if (const NodeOrigin* node = model_.NodeOf(work)) {
+      use.count += node->begins_operation;
+    } else {
+      if (model_.origins().begins_operation[work.call] && !is_counted_[work.call]) ++use.count;
+      is_counted_[work.call] = true;
+    }
     return &use;
   }
 

@@ -1,8 +1,10 @@
 #include "analysis/findings/rule.h"
+#include "frameworks/words.h"
 
 namespace gputap {
 
 void FindAllocatorChurn(const RuleContext& context) {
+  if (context.HasFound("allocator-retries")) return;
   const Blamed wait = context.Sum(Part::kAllocation);
   if (wait.count < 3) return;  // a job that is still starting up
   const std::string& call = context.report.Name(wait.top.cause.work);
@@ -14,8 +16,10 @@ void FindAllocatorChurn(const RuleContext& context) {
                                context.Cost(wait.total), call, Counted(wait.top.count, "time"),
                                FormatDuration(wait.top.longest)),
        .advice =
-           Contains(call, "Host")
-               ? "Allocate pinned buffers once and reuse them."
+           Contains(call, "Host") ? "Allocate pinned buffers once and reuse them."
+           : ContainsAnyOf(call, "MemMap MemUnmap MemCreate MemRelease MemSetAccess")
+               ? "Keep mapped memory, and reuse it. With expandable segments, each "
+                 "torch.cuda.empty_cache() unmaps pages that must be mapped again."
                : context.Advise(
                      {.pytorch =
                           "Reuse buffers, and do not call torch.cuda.empty_cache() in the loop. If "

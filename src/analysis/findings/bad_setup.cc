@@ -35,7 +35,9 @@ void BlockingLaunches(const RuleContext& context) {
 }
 
 void LoadsCode(const RuleContext& context) {
-  const Blamed wait = context.Sum(Part::kModuleLoad);
+  const Blamed wait = context.Sum([](const Blame& blame) {
+    return blame.cause.part == Part::kModuleLoad && !blame.cause.compiles ? blame.total : 0;
+  });
   const bool forced = context.process.Property("env.CUDA_FORCE_PTX_JIT") == "1";
   context.Add(
       {.id = kId,

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "analysis/findings/hang.h"
+#include "analysis/findings/ranking.h"
 #include "analysis/findings/rule.h"
 #include "analysis/memory/findings.h"
+#include "analysis/replay/expected_gains.h"
 
 namespace gputap {
 
@@ -13,6 +15,8 @@ namespace gputap {
   X(FindBadSetup)             \
   X(FindAnomalyDetection)     \
   X(FindUnfusedOptimizer)     \
+  X(FindRecompiling)          \
+  X(FindGraphBreaks)          \
   X(FindStraggler)            \
   X(FindInputBound)           \
   X(FindHostStall)            \
@@ -20,6 +24,7 @@ namespace gputap {
   X(FindLaunchBound)          \
   X(FindPageableCopy)         \
   X(FindExposedCopy)          \
+  X(FindAllocatorRetries)     \
   X(FindAllocatorChurn)       \
   X(FindSmallCollectives)     \
   X(FindExposedCommunication) \
@@ -55,15 +60,6 @@ bool IsBystander(const Report& report, const GpuReport& gpu) {
   });
 }
 
-// What holds on the straggler alone is why it is late, and so is read after that it is.
-void PutStragglerBeforeItsCauses(std::vector<Finding>& findings) {
-  const auto straggler = std::ranges::find(findings, "straggler", &Finding::id);
-  if (straggler == findings.end() || straggler->IsMinor()) return;
-  const auto cause =
-      std::ranges::find(findings.begin(), straggler, straggler->gpus, &Finding::gpus);
-  std::rotate(cause, straggler, straggler + 1);
-}
-
 }  // namespace
 
 void Diagnose(Report& report) {
@@ -90,6 +86,9 @@ void Diagnose(Report& report) {
       same->gpus.insert(same->gpus.end(), finding.gpus.begin(), finding.gpus.end());
     }
   }
+  ExpectGains(report);
+  RankFindings(report.findings);
+  ExpectGainTogether(report);
   AddMemoryFindings(report);
   for (Finding& finding : report.findings) {
     if (report.gpus.size() == 1 || finding.gpus.empty() || finding.id == "straggler") continue;
@@ -99,7 +98,6 @@ void Diagnose(Report& report) {
                             : fmt::format(" This is on {}, the worst of {} GPUs that show it.",
                                           worst, finding.gpus.size());
   }
-  PutStragglerBeforeItsCauses(report.findings);
   if (report.standstill)
     report.findings.insert(report.findings.begin(), FindingOf(*report.standstill));
 }

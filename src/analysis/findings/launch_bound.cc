@@ -6,7 +6,6 @@ namespace gputap {
 
 namespace {
 
-constexpr Nanos kUntracedGraphLaunch = 20 * kMicrosecond;
 // Such a kernel's time is mostly that of starting and ending it, which batching saves too.
 constexpr Nanos kTinyKernel = 5 * kMicrosecond;
 
@@ -21,6 +20,16 @@ std::string AdviceOnLaunches(const RuleContext& context) {
               .cupy = "batch the work, fuse it (cupy.fuse, ElementwiseKernel), or replay it as a "
                       "CUDA graph.",
               .other = "batch the work, fuse kernels, or replay them as a CUDA graph."});
+}
+
+// A loop that launches one tiny kernel again and again can become a single launch. Null for none.
+const KernelUse* LoopOfTinyKernels(const GpuReport& gpu) {
+  const auto most = std::ranges::max_element(gpu.kernels, {}, &KernelUse::count);
+  const bool follows_itself = most->previous == most - gpu.kernels.begin();
+  return follows_itself && most->count * 2 > gpu.kernel_count && !most->in_graphs &&
+                 most->mean() < kTinyKernel
+             ? &*most
+             : nullptr;
 }
 
 // Samples do not tell many short gaps from a few long ones.
@@ -45,10 +54,11 @@ void FindLaunchBound(const RuleContext& context) {
   const std::set<SiteId> optimizer = context.HasFound("unfused-optimizer")
                                          ? context.LinesOfUnfusedOptimizer()
                                          : std::set<SiteId>();
+  const bool has_breaks = context.HasFound("graph-breaks");
   // What only slow steps suffer is step-outlier's.
   const double slow_share = Share(context.gpu.slow_steps.total(), context.gpu.split.total());
   const Blamed wait = context.Sum([&](const Blame& blame) -> Nanos {
-    if (blame.cause.part != Part::kLaunch ||
+    if (blame.cause.part != Part::kLaunch || (has_breaks && blame.cause.at_graph_break) ||
         optimizer.contains(context.report.places->OnlyLines(blame.cause.site)))
       return 0;
     if (blame.cause.is_graph_launch) {
@@ -84,20 +94,29 @@ void FindLaunchBound(const RuleContext& context) {
   }
   constexpr double kOverheadShare = 0.9;
   const Nanos after_gaps = kOverheadShare * tiny_time * std::min(1.0, Share(wait.count, tiny));
-  context.Add(
-      {.id = "launch-bound",
-       .title = "The host launches kernels more slowly than the GPU runs them",
-       .evidence = fmt::format("The GPU was idle for {} in {}, each until the next launch. The "
-                               "mean kernel takes {}.",
-                               context.Cost(wait.total), Counted(wait.count, "gap"),
-                               FormatDuration(Share(gpu.kernel_time, gpu.kernel_count))),
-       .advice = in_graphs * 2 > gpu.kernel_count
-                     ? "Graphs already hold most kernels: capture the rest of the step too, or "
-                       "give each replay a larger batch."
-                     : AdviceOnLaunches(context),
-       .gain = wait.total + after_gaps,
-       .cure = Cure::kLaunches},
-      wait.top);
+  Finding finding{
+      .id = "launch-bound",
+      .title = "The host launches kernels more slowly than the GPU runs them",
+      .evidence = fmt::format("The GPU was idle for {} in {}, each until the next launch. The "
+                              "mean kernel takes {}.",
+                              context.Cost(wait.total), Counted(wait.count, "gap"),
+                              FormatDuration(Share(gpu.kernel_time, gpu.kernel_count))),
+      .advice = AdviceOnLaunches(context),
+      .gain = wait.total + after_gaps,
+      .cure = Cure::kLaunches};
+  if (in_graphs * 2 > gpu.kernel_count) {
+    finding.advice =
+        "Graphs already hold most kernels: capture the rest of the step too, or give each replay a "
+        "larger batch.";
+  } else if (const KernelUse* loop = LoopOfTinyKernels(gpu)) {
+    finding.advice = fmt::format(
+        "Most launches are of {}, one after another: do that loop's work in one launch. {}",
+        context.NameOf(*loop), finding.advice);
+    finding.cure = Cure::kKernelsAndLaunches;
+    finding.savings.resize(gpu.kernels.size());
+    finding.savings[loop - gpu.kernels.data()] = kOverheadShare;
+  }
+  context.Add(std::move(finding), wait.top);
 }
 
 }  // namespace gputap

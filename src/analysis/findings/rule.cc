@@ -35,7 +35,11 @@ Blamed RuleContext::Sum(const std::function<Nanos(const Blame&)>& weigh) const {
 }
 
 Blamed RuleContext::Sum(Part part) const {
-  return Sum([&](const Blame& blame) { return blame.cause.part == part ? blame.total : 0; });
+  const bool has_breaks = HasFound("graph-breaks");
+  return Sum([&](const Blame& blame) {
+    return blame.cause.part == part && !(has_breaks && blame.cause.at_graph_break) ? blame.total
+                                                                                   : 0;
+  });
 }
 
 Suspects RuleContext::SumKernels(const std::function<double(const KernelUse&)>& saving) const {

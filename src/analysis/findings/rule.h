@@ -44,6 +44,7 @@ struct RuleContext {
 
   // `weigh` gives the part of each blame that counts.
   Blamed Sum(const std::function<Nanos(const Blame&)>& weigh) const;
+  // Without what FindGraphBreaks() has claimed.
   Blamed Sum(Part part) const;
   // `saving` gives the share of each kernel's time that could go; 0 leaves the kernel out.
   Suspects SumKernels(const std::function<double(const KernelUse&)>& saving) const;

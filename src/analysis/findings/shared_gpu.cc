@@ -21,7 +21,8 @@ void FindSharedGpu(const RuleContext& context) {
        .title = "Launched work waits for the GPU, which another process may be using",
        .evidence = fmt::format(
            "Work was queued, yet none of this process's ran, for {}, in {} of "
-           "{} on average.{}",
+           "{} on average.{} Another process's turns also lengthen kernels, so their rates here "
+           "are too low.",
            context.Cost(held.total), Counted(held.count, "gap"),
            FormatDuration(Share(held.total, held.count)),
            uuid && users > 1 ? fmt::format(" {} of the recorded processes use this GPU.", users)

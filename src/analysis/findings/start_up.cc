@@ -8,14 +8,22 @@ void FindStartUp(const RuleContext& context) {
   if (largest == context.gpu.blames.end()) return;
   const Nanos lost = start_up.total() - start_up[Part::kCompute];
   if (Share(lost, context.gpu.split.total()) < kWorthReporting) return;
+  const bool has_steps = !context.process.steps.list.empty();
   context.Add(
       {.id = "start-up",
-       .title = "Time goes to start-up, before the first step",
+       .title = has_steps ? "Time goes to start-up, before the first step"
+                          : "Time goes to start-up, as kernels run for the first time",
        .evidence = fmt::format(
            "The GPU did not compute for {} of it, most of all: {}. That is a cost of start-up, "
-           "and 0 ns a step.",
-           FormatDuration(lost), Describe(context.report, largest->cause)),
-       .advice = "It matters only for a short run. To see the steps alone, add --steps 1-.",
+           "and {}.",
+           FormatDuration(lost), Describe(context.report, largest->cause),
+           has_steps ? "0 ns a step" : "the same kernels then ran again without it"),
+       .advice = fmt::format(
+           "It matters only for a short run. {}",
+           has_steps
+               ? "To see the steps alone, add --steps 1-."
+               : fmt::format("To see the rest alone, add --from {:.3f}s.",
+                             Share(context.process.start_up_end - context.report.start, kSecond))),
        .gain = lost},
       *largest);
 }

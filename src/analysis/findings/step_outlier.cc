@@ -28,7 +28,8 @@ void FindStepOutlier(const RuleContext& context) {
     if (const KernelUse* kernel = context.SumKernels(long_enough).top) site = kernel->site;
   }
   // These have findings of their own, which name the cause better.
-  const bool explained = part == Part::kInput || part == Part::kHostStall;
+  const bool explained = part == Part::kInput || part == Part::kHostStall ||
+                         (part == Part::kModuleLoad && context.HasFound("recompiling"));
   if (explained && Share(context.gpu.split[part], context.gpu.split.total()) >= kWorthReporting) {
     return;
   }

@@ -54,7 +54,7 @@ std::optional<IncidentReport::Work> LongestWork(const Model& model, const Incide
       if (inside <= longest || !Concerns(incident.process, capture.ProcessOfStream(work.stream)))
         continue;
       longest = inside;
-      found = {std::string(name_of(work)), model.SiteOf(work.call), capture.streams[work.stream].id,
+      found = {std::string(name_of(work)), model.SiteOf(work), capture.streams[work.stream].id,
                work.end - work.start};
     }
   };

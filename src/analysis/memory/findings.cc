@@ -1,5 +1,6 @@
 #include "analysis/memory/findings.h"
 
+#include "analysis/memory/out_of_memory.h"
 #include "analysis/wording.h"
 #include "base/text.h"
 
@@ -126,6 +127,13 @@ void AddMemoryFindings(Report& report) {
                                       : std::ranges::find_if(report.findings, &Finding::IsMinor);
     report.findings.insert(place, std::move(worst));
   }
+  if (report.out_of_memory.empty()) return;
+  // One rank's failure may bring about the others'.
+  const OutOfMemory& first = *std::ranges::min_element(
+      report.out_of_memory, {}, [](const OutOfMemory& failure) { return failure.held.time; });
+  Finding finding = FindingOf(report, first);
+  AddGpuOf(report, first.held, finding.gpus);
+  report.findings.insert(report.findings.begin(), std::move(finding));
 }
 
 }  // namespace gputap

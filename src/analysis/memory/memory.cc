@@ -1,42 +1,12 @@
 #include "analysis/memory/memory.h"
 
+#include "analysis/memory/flushes.h"
 #include "analysis/memory/growth.h"
+#include "analysis/memory/holders.h"
+#include "analysis/memory/out_of_memory.h"
 
 namespace gputap {
 namespace {
-
-MemoryHolder HolderOf(const MemoryBlock& block) {
-  return {block.site, block.operation, block.role, block.bytes, 1};
-}
-
-std::vector<MemoryHolder> HoldersOf(const PoolPeak& peak) {
-  IdsMap<MemoryHolder> sums;
-  for (const MemoryBlock* block : peak.blocks) {
-    const auto [entry, added] = sums.try_emplace(
-        Ids{block->site, block->operation, static_cast<uint32_t>(block->role)}, HolderOf(*block));
-    if (added) continue;
-    entry->second.bytes += block->bytes;
-    ++entry->second.blocks;
-  }
-  std::vector<MemoryHolder> holders;
-  for (const auto& [key, holder] : sums) holders.push_back(holder);
-  if (peak.unknown_bytes) holders.push_back({.bytes = peak.unknown_bytes});
-  std::ranges::stable_sort(holders, std::greater(), &MemoryHolder::bytes);
-  return holders;
-}
-
-// NVML's first reading after `time`, unless that is too late to say anything about it.
-std::optional<int64_t> GpuMemoryUsed(const Capture& capture, uint32_t device, Nanos time) {
-  constexpr double kMostBytes = 1e15;
-  auto sample = std::ranges::lower_bound(capture.counters, time, {}, &CounterSample::start);
-  for (; sample != capture.counters.end() && sample->start - time < kSecond; ++sample) {
-    const CounterTrack& track = capture.counter_tracks[sample->track];
-    if (track.device == device && capture.strings[track.name] == "memory_used" &&
-        sample->value >= 0 && sample->value < kMostBytes)
-      return static_cast<int64_t>(sample->value);
-  }
-  return std::nullopt;
-}
 
 std::optional<CacheMiss> FindCacheMiss(const Model& model, const Scope& scope,
                                        const MemoryPool& pool) {
@@ -59,12 +29,12 @@ std::optional<CacheMiss> FindCacheMiss(const Model& model, const Scope& scope,
 void Explain(const Model& model, const Scope& scope, const MemoryPool& pool, const PoolPeak& found,
              MemoryPeak& peak) {
   const Capture& capture = model.capture;
-  peak.holders = HoldersOf(found);
+  SumHolders(model.places(), found, peak);
   // Less than is allocated is no true figure.
   const int64_t reserved = capture.memory[found.level.event].total_reserved;
   if (reserved >= peak.bytes) peak.reserved_then = reserved;
   if (pool.device != kNone) {
-    peak.gpu_used = GpuMemoryUsed(capture, pool.device, peak.time);
+    peak.gpu_used = GpuMemoryUsed(capture, pool.device, peak.time, Side::kAfter);
     if (const auto size = static_cast<int64_t>(capture.devices[pool.device].memory_bytes); size > 0)
       peak.gpu_size = size;
   }
@@ -98,9 +68,11 @@ MemoryPeak PeakOf(const Model& model, const Scope& scope, const MemoryPool& pool
 }  // namespace
 
 MemoryUse CountMemory(const Model& model, const Scope& scope) {
-  MemoryUse use;
+  const std::vector<MemoryPool> pools = ReplayMemory(model);
+  MemoryUse use{.failures = ExplainFailures(model, scope, pools),
+                .flushes = FindCacheFlushes(model, scope)};
   IdsMap<AllocationRow> allocations;
-  for (const MemoryPool& pool : ReplayMemory(model)) {
+  for (const MemoryPool& pool : pools) {
     if (MemoryPeak peak = PeakOf(model, scope, pool); peak.bytes)
       use.peaks.push_back(std::move(peak));
     for (const MemoryBlock& block : pool.blocks) {

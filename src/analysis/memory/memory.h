@@ -13,6 +13,7 @@ struct MemoryHolder {
   MemoryRole role = MemoryRole::kUnknown;
   int64_t bytes = 0;
   uint64_t blocks = 0;
+  ModuleId module = 0;
 };
 
 // A pool that ends each step with more than the step before.
@@ -42,11 +43,27 @@ struct MemoryPeak {
 
   // The rest is only for a pool that stands for its GPU.
   std::vector<MemoryHolder> holders;  // the largest first; they add up to `bytes`
+  std::vector<MemoryHolder> modules;  // the same by module alone; empty where none is known
   // At `time`. The GPU's figures are of all its processes.
   std::optional<int64_t> reserved_then, gpu_used, gpu_size;
   MemoryHolder largest_temporary;  // one block
   std::optional<MemoryGrowth> growth;
   std::optional<CacheMiss> cache_miss;  // the one with the most in the cache
+};
+
+// A pool's last request that failed for good.
+struct OutOfMemory {
+  size_t count = 0;  // of such requests
+  MemoryHolder request;
+  std::vector<LineId> stack;  // innermost first
+  MemoryPeak held;            // at that moment
+};
+
+// PyTorch's allocator gave its cache back to the driver, to make room for requests from one site.
+struct CacheFlushes {
+  uint32_t process = 0;
+  SiteId site = 0;  // with lines only
+  uint64_t count = 0;
 };
 
 struct AllocationRow {
@@ -58,6 +75,8 @@ struct AllocationRow {
 struct MemoryUse {
   std::vector<MemoryPeak> peaks;
   std::vector<AllocationRow> allocations;
+  std::vector<OutOfMemory> failures;
+  std::vector<CacheFlushes> flushes;
 };
 MemoryUse CountMemory(const Model& model, const Scope& scope);
 

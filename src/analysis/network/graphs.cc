@@ -71,7 +71,7 @@ void FoldLayers(const std::vector<GraphNode>& nodes, GraphRow& row) {
   const auto stretch = std::span(nodes).subspan(repeats->start, repeats->exact * repeats->length);
   for (const GraphNode& node :
        stretch.subspan(repeats->exact / 2 * repeats->length, repeats->length))
-    row.layer.push_back({node.name, node.kind, node.inferred_site});
+    row.layer.push_back({node.name, node.kind, node.inferred_site, node.captured_site});
   for (size_t i = 0; i < stretch.size(); ++i) {
     GraphNode& sum = row.layer[i % repeats->length];
     sum.count += stretch[i].count;
@@ -104,7 +104,9 @@ GraphCounter::Sum& GraphCounter::SumOf(const Model& model, const GraphReplay& wh
     const LaunchConfig& config = model.capture.configs[kernel.config];
     uint64_t& likeness = likenesses[kernel.config];
     if (!likeness) likeness = LikenessOf(model.capture, config);
-    sum.nodes.push_back({model.Name(config.name), model.KindOf(kernel), 0, likeness});
+    const SiteId captured =
+        model.NodeOf(kernel) ? model.places().OnlyLines(model.SiteOf(kernel)) : 0;
+    sum.nodes.push_back({model.Name(config.name), model.KindOf(kernel), 0, captured, likeness});
   }
   return sum;
 }
@@ -119,7 +121,11 @@ void GraphCounter::AddReplay(const Model& model, const Scope& scope, const Joine
     runs.push_back({work.start, work.start + time});
     sum.row.gpu_time += time;
     sum.row.kinds[static_cast<size_t>(model.KindOf(work))] += time;
-    if (has_line) time_with_line_ += time;
+    if (model.NodeOf(work)) {
+      sum.row.captured_time += time;
+    } else if (has_line) {
+      time_with_line_ += time;
+    }
   };
   const auto name = [&](uint32_t row) {
     return model.Name(capture.configs[capture.kernels[row].config].name);
@@ -161,8 +167,10 @@ void GraphCounter::Add(const Model& model, const Scope& scope, const JoinedCount
   added.resize(std::min(added.size(), kMostExamined));
   const EagerRuns eager(model);
   for (const auto& [sum, replay] : added) {
-    for (size_t i = 0; const SiteId site : eager.InferLines(*replay))
-      sum->nodes[i++].inferred_site = site;
+    for (size_t i = 0; const SiteId site : eager.InferLines(*replay)) {
+      GraphNode& node = sum->nodes[i++];
+      if (!node.captured_site) node.inferred_site = site;
+    }
   }
 }
 

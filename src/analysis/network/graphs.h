@@ -10,7 +10,8 @@ struct GraphNode {
   StringId name = 0;
   WorkKind kind = WorkKind::kOther;
   SiteId inferred_site = 0;
-  uint64_t likeness = 0;  // equal for the same kernel of each layer
+  SiteId captured_site = 0;  // exact, where the graph was seen being built
+  uint64_t likeness = 0;     // equal for the same kernel of each layer
   uint64_t count = 0;
   Nanos total = 0;
   Activity activity;
@@ -29,6 +30,7 @@ struct GraphRow {
   uint64_t layers = 0;
   std::vector<GraphNode> layer;                          // empty where none repeats
   std::vector<std::pair<SiteId, Nanos>> inferred_lines;  // the largest first
+  Nanos captured_time = 0;  // of gpu_time, that of nodes which were seen being made
 };
 
 struct Graphs {

@@ -11,8 +11,8 @@ void AddTimes(const Model& model, const Scope& scope, std::vector<ModuleRow>& su
   const Origins& origins = model.origins();
   std::vector<Nanos> times(origins.all.size());
   ForEachWork(model.capture, [&](const auto& work) {
-    if (work.call != kNone && scope.Holds(work))
-      times[origins.by_call[work.call]] += std::max<Nanos>(0, work.end - work.start);
+    if (scope.Holds(work))
+      times[model.OriginIndexOf(work)] += std::max<Nanos>(0, work.end - work.start);
   });
   for (size_t i = 0; i < times.size(); ++i) {
     const Origin& origin = origins.all[i];

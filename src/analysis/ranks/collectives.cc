@@ -26,7 +26,7 @@ std::vector<GpuCollectives> ListCollectives(const Model& model, const Scope& sco
          .exposed = times[device].exposed_by_kernel[run.kernel],
          .sequence = run.sequence,
          .name = model.Name(capture.configs[kernel.config].name),
-         .site = model.SiteOf(kernel.call),
+         .site = model.SiteOf(kernel),
          .sort = sort->second,
          .at_start_up =
              kernel.start < model.process(capture.devices[device].process).start_up_end});

@@ -38,8 +38,8 @@ void ListWork(const Model& model, Interval on_gpu, Excerpt& excerpt) {
     const auto [stream, added] = streams.try_emplace(row.stream, streams.size());
     if (added) excerpt.streams.push_back(row.stream);
     name.exists = true;
-    excerpt.work.push_back(
-        {row.start, std::max(row.start, row.end), launched, stream->second, row.call, name, copy});
+    excerpt.work.push_back({row.start, std::max(row.start, row.end), launched, stream->second,
+                            row.call, name, copy, &model.OriginOf(row)});
   };
   // Other streams may finish a step later than the main one.
   const Nanos from = on_host.start - kLookBack;

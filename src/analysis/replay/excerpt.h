@@ -16,6 +16,7 @@ struct QueuedWork {
   uint32_t call = kNone;
   WorkName name;
   const Copy* copy = nullptr;
+  const Origin* origin = nullptr;
 };
 
 struct Excerpt {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "analysis/replay/replay.h"
+#include "analysis/replay/untraced.h"
 
 namespace gputap {
 namespace {
@@ -40,7 +40,7 @@ void SaveKernelTime(const Finding& finding, const GpuReport& gpu, const Tasks& t
     const auto sum =
         sums.find(KeyOf(task.work.name, task.site, around.operation, around.recomputes));
     if (sum != sums.end())
-      factors[id] = std::max(0.0, 1 - claimed * Share(sum->second.saved, sum->second.total));
+      factors[id] *= std::max(0.0, 1 - claimed * Share(sum->second.saved, sum->second.total));
   }
 }
 
@@ -58,6 +58,7 @@ bool Removes(Cure cure, const Task& task) {
   using enum TaskKind;
   switch (cure) {
     case Cure::kKernelsAndLaunches:
+      return task.kind == kLaunch || task.kind == kDispatch || task.kind == kDelay;
     case Cure::kLaunches:
       return task.kind == kLaunch || task.kind == kDispatch;
     case Cure::kHostCode:
@@ -77,31 +78,69 @@ bool Removes(Cure cure, const Task& task) {
   }
 }
 
+// Multiplies `factors` by what the finding's advice changes.
+void ApplyCure(const Report& report, const Finding& finding, Factors& factors) {
+  const Tasks& tasks = report.replay->tasks();
+  const GpuReport& gpu = report.gpus[finding.gpus[0]];
+  SaveKernelTime(finding, gpu, tasks, factors);
+  const auto sites = SitesOf(finding, gpu);
+  for (TaskId id = 0; id < factors.size(); ++id) {
+    const Task& task = tasks.all[id];
+    if (Removes(finding.cure, task) && (!sites || sites->contains(task.site)))
+      factors[id] = FactorThatRemoves(task);
+  }
+}
+
+// Gains are those of the job as it runs untraced.
+class GainEstimator {
+ public:
+  explicit GainEstimator(const Report& report)
+      : report_(report),
+        untraced_(WithoutTracing(report, *report.replay)),
+        before_(report.replay->Run(untraced_).times.mean) {}
+
+  std::optional<double> GainOf(const std::vector<const Finding*>& cured) const {
+    Factors factors = untraced_;
+    double bound = 0;
+    for (const Finding* finding : cured) {
+      ApplyCure(report_, *finding, factors);
+      bound += finding->share;
+    }
+    const Replay::Result after = report_.replay->Run(std::move(factors));
+    if (Share(after.at_most.mean - after.times.mean, before_) > kWidestRange) return std::nullopt;
+    // The bound is a share of all the time, and a start-up gains nothing.
+    const GpuReport& gpu = report_.gpus[cured[0]->gpus[0]];
+    const double running = 1 - Share(gpu.start_up.total(), gpu.split.total());
+    return std::clamp(Share(before_ - after.times.mean, before_) * running, 0.0, bound);
+  }
+
+ private:
+  const Report& report_;
+  const Factors untraced_;
+  const Nanos before_;
+};
+
 }  // namespace
 
 void ExpectGains(Report& report) {
-  const Replay& replay = *report.replay;
-  if (!replay.withheld().empty() || !replay.doubts().empty()) return;
-  const Tasks& tasks = replay.tasks();
-  const Nanos before = replay.unchanged().mean;
+  if (!report.replay->withheld().empty() || !report.replay->doubts().empty()) return;
+  const GainEstimator estimator(report);
   for (Finding& finding : report.findings) {
-    if (finding.cure == Cure::kUnknown || finding.gpus.empty()) continue;
-    const GpuReport& gpu = report.gpus[finding.gpus[0]];
-    Factors factors = replay.NoChange();
-    SaveKernelTime(finding, gpu, tasks, factors);
-    const auto sites = SitesOf(finding, gpu);
-    for (TaskId id = 0; id < factors.size(); ++id) {
-      const Task& task = tasks.all[id];
-      if (Removes(finding.cure, task) && (!sites || sites->contains(task.site)))
-        factors[id] = FactorThatRemoves(task);
-    }
-    const Replay::Result after = replay.Run(std::move(factors));
-    if (Share(after.at_most.mean - after.times.mean, before) > kWidestRange) continue;
-    // The bound is a share of all the time, and a start-up gains nothing.
-    const double running = 1 - Share(gpu.start_up.total(), gpu.split.total());
-    finding.expected_share =
-        std::clamp(Share(before - after.times.mean, before) * running, 0.0, finding.share);
+    if (finding.cure != Cure::kUnknown && !finding.gpus.empty())
+      finding.expected_share = estimator.GainOf({&finding});
   }
+}
+
+void ExpectGainTogether(Report& report) {
+  constexpr size_t kFirst = 3;
+  std::vector<const Finding*> cured;
+  for (size_t i = 0; i < std::min(kFirst, report.findings.size()); ++i) {
+    if (report.findings[i].expected_share) cured.push_back(&report.findings[i]);
+  }
+  if (cured.size() < 2) return;
+  report.expected_together = GainEstimator(report).GainOf(cured);
+  if (!report.expected_together) return;
+  for (const Finding* finding : cured) report.cured_together.push_back(finding->id);
 }
 
 }  // namespace gputap

@@ -107,7 +107,7 @@ void GpuSide::FollowLaunch(const QueuedWork& work, MomentId start, const Launch&
 
 void GpuSide::AddRun(const QueuedWork& work, MomentId start, Nanos length, bool in_steps) {
   const TaskId task =
-      tasks_.OfCall(work.copy ? TaskKind::kCopy : TaskKind::kKernel, work.call, work.name);
+      tasks_.OfOrigin(work.copy ? TaskKind::kCopy : TaskKind::kKernel, *work.origin, work.name);
   const bool is_collective = work.name.kind == WorkKind::kCommunication;
   MomentId runs = start;
   if (is_collective) {
@@ -142,7 +142,8 @@ void GpuSide::AddNext(const Launch* launch, bool in_steps) {
                                           : launch->measured.end;
   if (excerpt_.streams.size() > 1) FindUnrecordedWaits(work, start, launched, before);
   const Nanos ready = ReadyAfter(before);
-  Link delay{.task = tasks_.OfCall(TaskKind::kDelay, work.call, work.name), .in_steps = in_steps};
+  Link delay{.task = tasks_.OfOrigin(TaskKind::kDelay, *work.origin, work.name),
+             .in_steps = in_steps};
   const bool blocks = launch && launch->blocks;
   if (!blocks || ready <= launched) FollowWork(work, start, launched, before, delay);
   if (blocks) {

@@ -11,9 +11,10 @@
 namespace gputap::replay {
 namespace {
 
-TaskKind KindOf(Part part) {
-  if (part == Part::kInput) return TaskKind::kInput;
-  return part == Part::kHostStall ? TaskKind::kHostStall : TaskKind::kHostCode;
+TaskKind KindOf(const Cause& cause) {
+  if (cause.compiles) return TaskKind::kModuleLoad;
+  if (cause.part == Part::kInput) return TaskKind::kInput;
+  return cause.part == Part::kHostStall ? TaskKind::kHostStall : TaskKind::kHostCode;
 }
 
 class HostSide {
@@ -145,7 +146,7 @@ class HostSide {
       const uint32_t device = capture_.streams[excerpt_.streams[main_stream_]].device;
       for (const IdlePiece& piece :
            causes_.Explain({device, now_, call.start, last_ ? last_->row : kNone, next.row})) {
-        const TaskKind kind = KindOf(piece.cause.part);
+        const TaskKind kind = KindOf(piece.cause);
         const bool is_usual = kind == TaskKind::kHostCode &&
                               (length < kLongHostWork || piece.cause.site == tasks_.SiteOf(usual));
         Advance(piece.end, is_usual ? usual : tasks_.AtSite(kind, piece.cause.site));

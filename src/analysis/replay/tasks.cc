@@ -3,7 +3,10 @@
 namespace gputap::replay {
 
 TaskId TaskMaker::OfCall(TaskKind kind, uint32_t call, const WorkName& work) {
-  const Origin& origin = model_.OriginOf(call);
+  return OfOrigin(kind, model_.OriginOf(call), work);
+}
+
+TaskId TaskMaker::OfOrigin(TaskKind kind, const Origin& origin, const WorkName& work) {
   return Add({kind, process_, work, origin.site, SurroundingsOf(origin)});
 }
 

@@ -77,6 +77,7 @@ class TaskMaker {
 
   // `call` may be kNone.
   TaskId OfCall(TaskKind kind, uint32_t call, const WorkName& work = {});
+  TaskId OfOrigin(TaskKind kind, const Origin& origin, const WorkName& work);
   TaskId OfLaunch(uint32_t call, const WorkName& work);
   SiteId SiteOf(TaskId task) const { return tasks_.all[task].site; }
   TaskId AtSite(TaskKind kind, SiteId site) { return Add({kind, process_, {}, site}); }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "frameworks/range_names.h"
+#include "model/compiling.h"
 #include "model/steps/gpu_times.h"
 
 namespace gputap {
@@ -16,6 +17,7 @@ constexpr Nanos kLongSample = 12 * kMillisecond;
 
 Cause CauseOfSample(const Model& model, const HostSample& sample, StackId stack) {
   const StackReading& reading = model.Read(stack);
+  if (reading.compiles) return {.part = Part::kModuleLoad, .site = reading.site, .compiles = true};
   const bool runs = sample.state == HostState::kRunning || sample.state == HostState::kUnknown;
   return {reading.loads_data ? Part::kInput
           : runs             ? Part::kLaunch
@@ -27,6 +29,7 @@ IdleCauses::IdleCauses(const Model& model)
     : model_(model),
       capture_(model.capture),
       samples_(SampleTracks(capture_)),
+      compiling_(FindCompiling(model)),
       host_work_(capture_.threads.size()),
       hosts_(capture_.processes.size()),
       leads_(capture_.devices.size()),
@@ -67,6 +70,7 @@ IdleCauses::IdleCauses(const Model& model)
 const std::vector<IdlePiece>& IdleCauses::Explain(const Gap& gap) {
   pieces_.clear();
   gap_ = gap;
+  graph_break_ = GraphBreakBetween(model_, gap.call_before, gap.call_after);
   process_ = capture_.devices[gap.device].process;
   const bool brief = gap.end - gap.start <= kLongestHandover;
   const Call* next = gap.call_after == kNone ? nullptr : &capture_.calls[gap.call_after];
@@ -156,7 +160,7 @@ void IdleCauses::AfterDriver(Nanos start, Nanos end) {
     start = until;
   });
   if (seen) {
-    like_gaps_[key] = *seen;
+    if (!seen->compiles) like_gaps_[key] = *seen;
   } else if (const auto like = like_gaps_.find(key); like != like_gaps_.end()) {
     seen = like->second;
   }
@@ -223,6 +227,19 @@ void IdleCauses::Add(Nanos start, Nanos end, const Cause& cause) {
   hosts_[process_].no_requests.Divide(
       start, end,
       [&](Nanos from, Nanos until, uint32_t) { AddPiece(from, until, {Part::kRequests}); },
+      [&](Nanos from, Nanos until) { AddWithRequests(from, until, cause); });
+}
+
+// The compiler's own waits and allocations are a part of compiling.
+void IdleCauses::AddWithRequests(Nanos start, Nanos end, Cause cause) {
+  if (graph_break_ && !cause.is_graph_launch &&
+      (cause.part == Part::kLaunch || cause.part == Part::kSynchronize))
+    cause = {.part = cause.part, .site = graph_break_, .work = cause.work, .at_graph_break = true};
+  compiling_[process_].Divide(
+      start, end,
+      [&](Nanos from, Nanos until, SiteId site) {
+        AddPiece(from, until, {.part = Part::kModuleLoad, .site = site, .compiles = true});
+      },
       [&](Nanos from, Nanos until) { AddPiece(from, until, cause); });
 }
 

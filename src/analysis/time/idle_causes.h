@@ -55,19 +55,22 @@ class IdleCauses {
   Cause Interpret(const HostSample& sample);
   SiteId LoaderSite(Nanos start, Nanos end, uint32_t range);
   void Add(Nanos start, Nanos end, const Cause& cause);
+  void AddWithRequests(Nanos start, Nanos end, Cause cause);
   void AddPiece(Nanos start, Nanos end, const Cause& cause);
 
   const Model& model_;
   const Capture& capture_;
-  const std::vector<Track> samples_;  // by thread
-  std::vector<Track> host_work_;      // by thread; its rows are sites
-  std::vector<Host> hosts_;           // by process
-  std::vector<LostLead> leads_;       // by device
+  const std::vector<Track> samples_;    // by thread
+  const std::vector<Track> compiling_;  // by process; its rows are sites
+  std::vector<Track> host_work_;        // by thread; its rows are sites
+  std::vector<Host> hosts_;             // by process
+  std::vector<LostLead> leads_;         // by device
   IdsMap<Cause> like_gaps_;           // what was last seen in a gap of this length before this site
   std::vector<SiteId> loader_sites_;  // by process: where it was last seen loading
 
   // Of the gap in hand.
   Gap gap_;
+  SiteId graph_break_ = 0;
   uint32_t process_ = 0;
   uint32_t thread_ = kNone;
   std::vector<IdlePiece> pieces_;

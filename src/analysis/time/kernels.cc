@@ -21,7 +21,7 @@ KernelCounts CountKernels(const Model& model, const Scope& scope, const JoinedCo
     if (!scope.Holds(kernel)) continue;
     const uint32_t device = capture.streams[kernel.stream].device;
     GpuKernels& gpu = counts.gpus[device];
-    const Origin& origin = model.OriginOf(kernel.call);
+    const Origin& origin = model.OriginOf(kernel);
     const WorkKind kind = model.KindOf(kernel);
     const bool at_start_up =
         kernel.start < model.process(capture.devices[device].process).start_up_end;
@@ -34,17 +34,17 @@ KernelCounts CountKernels(const Model& model, const Scope& scope, const JoinedCo
       config.name = model.Name(config.name);
       config.mangled_name = 0;
       slot->second = {static_cast<uint32_t>(gpu.kernels.size()), &counts.durations[config.name]};
-      gpu.kernels.push_back(
-          {.config = config,
-           .occupancy = TheoreticalOccupancy(config, capture.devices[device]),
-           .site = origin.site,
-           .kind = kind,
-           .at_start_up = at_start_up,
-           .first_start = kernel.start,
-           .operation = origin.operation,
-           .in_backward = origin.is_forward_stack || model.PathOf(kernel.call).backward_node,
-           .recomputes = origin.recomputes,
-           .checkpoint_site = model.Read(origin.stack).checkpoint_site});
+      gpu.kernels.push_back({.config = config,
+                             .occupancy = TheoreticalOccupancy(config, capture.devices[device]),
+                             .site = origin.site,
+                             .kind = kind,
+                             .at_start_up = at_start_up,
+                             .first_start = kernel.start,
+                             .operation = origin.operation,
+                             .in_backward = origin.is_forward_stack ||
+                                            model.origins().paths[origin.path].backward_node,
+                             .recomputes = origin.recomputes,
+                             .checkpoint_site = model.Read(origin.stack).checkpoint_site});
     }
     const Nanos duration = std::max<Nanos>(0, kernel.end - kernel.start);
     KernelUse& use = gpu.kernels[slot->second.use];
@@ -58,6 +58,7 @@ KernelCounts CountKernels(const Model& model, const Scope& scope, const JoinedCo
     ++use.count;
     use.in_graphs += kernel.graph || launch == CallKind::kGraphLaunch;
     use.total += duration;
+    if (!at_start_up && model.Read(origin.stack).compiles) gpu.tuning_time += duration;
     if (!counters.by_kernel.empty())
       use.activity.Add(counters.by_kernel[&kernel - capture.kernels.data()]);
     ++gpu.kernel_count;

@@ -34,6 +34,7 @@ struct KernelUse {
 struct GpuKernels {
   uint64_t kernel_count = 0;
   Nanos kernel_time = 0;
+  Nanos tuning_time = 0;  // of that, a compiler's trials after the start-up
   // Launches of long kernels, and those of them that returned only after the kernel.
   uint64_t long_launches = 0, blocking_launches = 0;
   std::vector<KernelUse> kernels;

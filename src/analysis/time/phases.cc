@@ -9,12 +9,13 @@ bool HasBatch(const Step& step) { return step.batch.is_known(); }
 
 // The steps of one phase in one process.
 struct Sizes {
-  size_t steps = 0;
+  size_t steps = 0, with_requests = 0;
   uint64_t requests = 0, tokens = 0;
   bool knows_tokens = true;
 
   void Add(const EngineBatch& batch) {
     ++steps;
+    with_requests += batch.requests || batch.phase == Phase::kIdle;
     requests += batch.requests;
     tokens += batch.tokens.value_or(0);
     knows_tokens &= batch.tokens.has_value();
@@ -43,7 +44,7 @@ void AddSteps(const Report& report, PhaseRow& row) {
   row.count = most.steps;
   row.time = times.Summarize();
   row.median_between = Median(std::move(between));
-  if (row.phase != Phase::kOther) row.batch_size = Share(all.requests, all.steps);
+  if (all.with_requests) row.batch_size = Share(all.requests, all.with_requests);
   if (all.knows_tokens) row.tokens = most.tokens;
   if (all.knows_tokens && all.tokens) row.time_per_token = Share(row.time.total, all.tokens);
   row.bandwidth = report.sampling.OfStep(activity).shares[kDramActive];
@@ -85,7 +86,7 @@ void CountPhases(const Model& model, const Scope& scope, WorkByPhase& sums) {
     const Nanos time = std::max<Nanos>(0, work.end - work.start);
     sum.kinds[static_cast<size_t>(model.KindOf(work))] += time;
     sum.gpu_time += time;
-    const auto& cost = model.places().operation(model.OriginOf(work.call).operation).cost;
+    const auto& cost = model.places().operation(model.OriginOf(work).operation).cost;
     if (!cost) return;
     sum.covered += time;
     if (model.origins().begins_operation[work.call] && !is_counted[work.call])

@@ -68,7 +68,7 @@ void FitShortKernels(const Model& model, const Sampling& sampling,
   std::vector<uint32_t> group_of;
   for (const Kernel& kernel : capture.kernels) {
     const uint32_t device = capture.streams[kernel.stream].device;
-    const SiteId line = model.places().OnlyLines(model.SiteOf(kernel.call));
+    const SiteId line = model.places().OnlyLines(model.SiteOf(kernel));
     const auto [index, added] =
         indices.try_emplace(Ids{device, capture.configs[kernel.config].name, line}, groups.size());
     if (added) groups.push_back({device});

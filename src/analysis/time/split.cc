@@ -113,7 +113,7 @@ class Sweep {
           .source = copy.source,
           .destination = copy.destination,
           .migration = copy.migration,
-          .site = model_.SiteOf(copy.call),
+          .site = model_.SiteOf(copy),
           .at_start_up = copy.start < model_.process(ProcessOf(device)).start_up_end,
           .first_start = copy.start};
       const uint32_t route =
@@ -213,10 +213,10 @@ class Sweep {
       const Kernel& kernel = capture_.kernels[gpu.communication.row];
       time.exposed_by_kernel[gpu.communication.row] += end - start;
       cause = {.part = Part::kCommunication,
-               .site = model_.SiteOf(kernel.call),
+               .site = model_.SiteOf(kernel),
                .work = model_.Name(capture_.configs[kernel.config].name)};
     } else if (!computes) {
-      cause = {Part::kCopy, model_.SiteOf(capture_.copies[gpu.copy.row].call)};
+      cause = {Part::kCopy, model_.SiteOf(capture_.copies[gpu.copy.row])};
       const uint32_t use = copy_uses_[gpu.copy.row];
       if (use != kNone) time.copies[use].exposed += end - start;
     }

@@ -8,6 +8,9 @@
 
 namespace gputap {
 
+// Tracing makes a graph's launch many times slower than this.
+constexpr Nanos kUntracedGraphLaunch = 20 * kMicrosecond;
+
 // Each moment of a GPU's time is exactly one of these. From kInput on, the GPU is idle.
 enum class Part : uint8_t {
   kCompute,
@@ -48,11 +51,14 @@ struct Cause {
   StringId system_call = 0;               // for a blocked thread
   StringId work = 0;                      // the CUDA call, or the kernel that is exposed
   bool is_graph_launch = false;
+  bool compiles = false;  // of Part::kModuleLoad
+  bool at_graph_break = false;
 
   bool operator==(const Cause&) const = default;
   Ids Key(bool at_start_up = false) const {
     const uint32_t kind = static_cast<uint32_t>(part) << 16 | static_cast<uint32_t>(state) << 8;
-    return {kind | is_graph_launch << 1 | at_start_up, site, system_call, work};
+    return {kind | at_graph_break << 3 | compiles << 2 | is_graph_launch << 1 | at_start_up, site,
+            system_call, work};
   }
 };
 

@@ -110,6 +110,7 @@ class BlockExplainer {
         !event.stack || (next.is_forward_stack && model_.Read(event.stack).only_internals);
     block.stack = is_for_next ? next.stack : event.stack;
     block.site = model_.Read(block.stack).site;
+    block.module = is_for_next ? next.module : model_.Read(block.stack).module;
 
     const Interval* range = phases_.operators[event.thread].At(event.start);
     if (!range) range = phases_.nodes[event.thread].At(event.start);

@@ -90,23 +90,26 @@ std::vector<MemoryPool> ReplayMemory(const Model& model) {
   return pools;
 }
 
-PoolPeak FindPeak(const Model& model, const Scope& scope, const MemoryPool& pool) {
-  PoolPeak peak;
-  for (const MemoryLevel& level : pool.levels) {
-    if (level.bytes > peak.level.bytes &&
-        scope.HoldsOnHost(pool.process, model.capture.memory[level.event].start))
-      peak.level = level;
-  }
-  if (!peak.level.bytes) return peak;
-  peak.unknown_bytes = peak.level.bytes;
+PoolPeak BlocksAt(const MemoryPool& pool, const MemoryLevel& level) {
+  PoolPeak held{level, {}, level.bytes};
   for (const MemoryBlock& block : pool.blocks) {
-    if (!block.IsAliveAfter(peak.level.event)) continue;
-    peak.blocks.push_back(&block);
-    peak.unknown_bytes -= block.bytes;
+    if (!block.IsAliveAfter(level.event)) continue;
+    held.blocks.push_back(&block);
+    held.unknown_bytes -= block.bytes;
   }
   // More than the allocator's own total: frees are missing, and there is no telling whose.
-  if (peak.unknown_bytes < 0 && !pool.is_growth) return {peak.level, {}, peak.level.bytes};
-  return peak;
+  if (held.unknown_bytes < 0 && !pool.is_growth) return {level, {}, level.bytes};
+  return held;
+}
+
+PoolPeak FindPeak(const Model& model, const Scope& scope, const MemoryPool& pool) {
+  MemoryLevel highest;
+  for (const MemoryLevel& level : pool.levels) {
+    if (level.bytes > highest.bytes &&
+        scope.HoldsOnHost(pool.process, model.capture.memory[level.event].start))
+      highest = level;
+  }
+  return highest.bytes ? BlocksAt(pool, highest) : PoolPeak{};
 }
 
 }  // namespace gputap

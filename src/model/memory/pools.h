@@ -22,6 +22,7 @@ struct MemoryBlock {
   StackId stack = 0;       // for the backward pass, the forward's
   SiteId site = 0;         // with lines only
   StringId operation = 0;  // the outermost operator or backward node; a name of Places
+  ModuleId module = 0;
   Fate fate = Fate::kKept;
   MemoryRole role = MemoryRole::kOther;
 
@@ -56,6 +57,8 @@ struct PoolPeak {
   int64_t unknown_bytes = 0;
 };
 
+// What the pool held at one of its levels.
+PoolPeak BlocksAt(const MemoryPool& pool, const MemoryLevel& level);
 // The first moment in the scope at which the pool held most.
 PoolPeak FindPeak(const Model& model, const Scope& scope, const MemoryPool& pool);
 

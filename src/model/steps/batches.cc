@@ -4,6 +4,8 @@
 
 #include "frameworks/range_names.h"
 #include "model/durations.h"
+#include "model/steps/engine_stacks.h"
+#include "model/steps/live_batches.h"
 
 namespace gputap {
 namespace {
@@ -73,11 +75,11 @@ std::vector<bool> MayLeaveNoRequest(const std::vector<Step>& steps) {
   return result;
 }
 
-void SplitQuietTimes(const std::vector<Interval>& work, std::vector<Step>& steps) {
+void SplitQuietTimes(const std::vector<Interval>& work, const std::vector<bool>& may_wait,
+                     std::vector<Step>& steps) {
   const auto quiet_after = [&](size_t i) {
     return std::max<Nanos>(0, steps[i].on_gpu.end - work[i].end);
   };
-  const std::vector<bool> may_wait = MayLeaveNoRequest(steps);
   std::vector<Nanos> with_requests;
   for (size_t i = 0; i + 1 < steps.size(); ++i) {
     if (!may_wait[i]) with_requests.push_back(quiet_after(i));
@@ -94,11 +96,20 @@ void SplitQuietTimes(const std::vector<Interval>& work, std::vector<Step>& steps
 
 void AddBatches(const Capture& capture, std::vector<ProcessSteps>& found) {
   const std::vector<std::vector<const Range*>> ranges = FindEngineRanges(capture);
+  const bool has_engine_loop = HasEngineLoop(capture);
   std::vector<std::vector<Interval>> work;
   for (uint32_t process = 0; process < found.size(); ++process) {
-    if (!Label(capture, ranges[process], found[process].list)) continue;
+    std::vector<Step>& steps = found[process].list;
+    std::vector<bool> may_wait;
+    if (Label(capture, ranges[process], steps)) {
+      may_wait = MayLeaveNoRequest(steps);
+    } else {
+      if (!has_engine_loop) continue;
+      may_wait = FindWaitsForRequests(capture, steps);
+      if (!LabelLiveBatches(capture, may_wait, steps)) continue;
+    }
     if (work.empty()) work = FindWorkSpans(capture, found);
-    SplitQuietTimes(work[process], found[process].list);
+    SplitQuietTimes(work[process], may_wait, steps);
   }
 }
 

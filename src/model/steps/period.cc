@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "frameworks/compilers.h"
+#include "frameworks/frames.h"
 #include "model/steps/loop_traits.h"
 
 namespace gputap {
@@ -131,11 +133,23 @@ class PeriodFinder {
     return std::nullopt;
   }
 
-  // Waits for the device or an event are written on purpose; one for a stream hides in .item().
+  // Waits for the device or an event are written on purpose; one for a stream hides in .item(). One
+  // inside a model's code is the least likely to end a step.
   int IntentOf(const Call& call) const {
     if (call.kind != CallKind::kSynchronize) return 0;
     const std::string& name = sequence_.rows.capture.strings[call.name];
-    return Contains(name, "Ctx") || Contains(name, "Device") ? 3 : Contains(name, "Event") ? 2 : 1;
+    if (Contains(name, "Ctx") || Contains(name, "Device")) return 4;
+    return Contains(name, "Event") ? 3 : IsInsideModel(call) ? 1 : 2;
+  }
+
+  bool IsInsideModel(const Call& call) const {
+    const StringPool& strings = sequence_.rows.capture.strings;
+    return std::ranges::any_of(
+        sequence_.rows.capture.FramesOf(call.stack), [&](const Frame& frame) {
+          return IsForwardFunction(strings[frame.function]) ||
+                 CompilerFrameOf(strings[frame.file], strings[frame.function]) ==
+                     CompilerFrame::kEntry;
+        });
   }
 
   int StrongestWaitOf(const Loop& loop) const {

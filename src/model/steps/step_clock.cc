@@ -85,6 +85,8 @@ bool StepClock::StartsStep(const ProcessRows& rows, uint32_t index) {
   switch (marker_.kind) {
     case Kind::kSinglePass:
       return !current_;
+    case Kind::kEngineLoop:
+      return engine_.BeginsStep(rows.capture, call);
     case Kind::kGraphLaunch:
       return call.kind == CallKind::kGraphLaunch;
     case Kind::kKernel:

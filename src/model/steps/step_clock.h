@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/steps/engine_stacks.h"
 #include "model/steps/step_marker.h"
 #include "model/steps/steps.h"
 
@@ -16,7 +17,10 @@ class StepClock {
   void Close(std::vector<Step>& finished);
 
   const StepMarker& marker() const { return marker_; }
-  void ForgetNames() { name_matches_.clear(); }
+  void ForgetNames() {
+    name_matches_.clear();
+    engine_.ForgetNames();
+  }
 
  private:
   struct PendingCall {
@@ -37,6 +41,7 @@ class StepClock {
   StepMarker marker_;
   uint32_t process_;
   std::optional<Step> current_;
+  EngineTurns engine_;
   bool armed_ = false;               // the next GPU work starts a step
   Nanos last_mark_end_ = INT64_MIN;  // of the range or call that began the step
   std::vector<bool> launches_;       // by thread; the waits of other threads divide nothing

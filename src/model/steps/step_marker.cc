@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "frameworks/range_names.h"
+#include "model/steps/engine_stacks.h"
 #include "model/steps/period.h"
 #include "model/steps/range_families.h"
 
@@ -47,7 +48,7 @@ struct OptimizerUse {
   StringId name = 0;
   StackId stack = 0;
   size_t count = 0;
-  Nanos last_end = 0;
+  Nanos first_start = 0, last_end = 0;
 };
 
 // Of several that each come once a step: the one on the later line, else the one that wraps the
@@ -59,13 +60,17 @@ bool EndsStepBetter(const Capture& capture, const OptimizerUse& a, const Optimiz
 
 // A GAN steps its critic up to a few times for each step of its generator.
 std::optional<StepMarker> FromOptimizers(const Capture& capture,
-                                         const std::map<uint64_t, OptimizerUse>& uses) {
+std::map<uint64_t, OptimizerUse> uses) {
   constexpr size_t kMostPerStep = 8;
-  size_t most = 0;
-  for (const auto& [key, use] : uses) most = std::max(most, use.count);
+  OptimizerUse most;
+  for (const auto& [key, use] : uses) {
+    if (use.count > most.count) most = use;
+  }
+  // A warm-up has a line of its own, and is over before the loop begins.
+  std::erase_if(uses, [&](const auto& entry) { return entry.second.last_end < most.first_start; });
   const OptimizerUse* best = nullptr;
   for (const auto& [key, use] : uses) {
-    if (use.count < 2 || use.count * kMostPerStep < most) continue;
+    if (use.count < 2 || use.count * kMostPerStep < most.count) continue;
     const bool as_often = best && use.count <= best->count + 1 && best->count <= use.count + 1;
     if (!best || (as_often ? EndsStepBetter(capture, use, *best) : use.count < best->count))
       best = &use;
@@ -91,9 +96,9 @@ std::optional<StepMarker> FromFrameworks(const ProcessRows& rows) {
     if (const auto prefix = EngineStepPrefix(name)) engine = std::max(engine, *prefix);
     if (!IsOptimizerStep(name)) continue;
     OptimizerUse& use = optimizers[uint64_t{range.name} << 32 | range.stack];
-    use = {range.name, range.stack, use.count + 1, range.end};
+    use = {range.name, range.stack, use.count + 1, use.count ? use.first_start : range.start, range.end};
   }
-  if (auto marker = FromOptimizers(rows.capture, optimizers)) return marker;
+  if (auto marker = FromOptimizers(rows.capture, std::move(optimizers))) return marker;
   if (engine.empty()) return std::nullopt;
   return StepMarker{Kind::kEngineRange, std::string(engine)};
 }
@@ -133,6 +138,7 @@ std::optional<StepMarker> ChooseStepMarker(const ProcessRows& rows, std::string_
   const Nanos span =
       rows.events.calls[rows.calls.back()].end - rows.events.calls[rows.calls.front()].start;
   if (more_may_come && span < kWaitForOptimizer && BuildsAutogradGraph(rows)) return std::nullopt;
+  if (EngineLoopMarksSteps(rows)) return StepMarker{Kind::kEngineLoop};
 
   const std::optional<Period> period = FindPeriod(rows, more_may_come);
   for (const RangeFamily& family : FindRangeFamilies(rows)) {
@@ -169,6 +175,8 @@ std::string StepMarker::Describe() const {
       return fmt::format("the range '{}'", name);
     case Kind::kEngineRange:
       return fmt::format("the engine's range '{}…'", Trim(name));
+    case Kind::kEngineLoop:
+      return "Transformers' generating loop";
     case Kind::kKernel:
       return fmt::format("the kernel '{}'", name);
     case Kind::kOptimizer:

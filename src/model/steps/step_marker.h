@@ -16,6 +16,7 @@ struct StepMarker {
     kSinglePass,    // all the calls are one step
     kRange,         // a step starts with each range called `name`
     kEngineRange,   // ... with each range of a serving engine whose name starts with `name`
+    kEngineLoop,    // ... with each turn of a generating loop; see engine_stacks.h
     kKernel,        // ... with each launch of a kernel whose name contains `name`
     kGraphLaunch,   // ... with each graph launch
     kAtCall,        // ... with each call that has `signature`

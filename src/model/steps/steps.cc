@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "frameworks/compilers.h"
 #include "model/durations.h"
 #include "model/part.h"
 #include "model/steps/batches.h"
@@ -23,6 +24,30 @@ std::vector<StringId> KernelsLaunched(const Capture& capture) {
     launched[kernel.call] = capture.configs[kernel.config].name;
   }
   return launched;
+}
+
+// A compiler's trials of kernels repeat and synchronise, and are no steps of the job's.
+void DropCompilersCalls(const Capture& capture, std::vector<RowLists>& lists) {
+  std::vector<bool> frames, stacks(capture.stacks.size());
+  for (const Frame& frame : capture.frames) {
+    frames.push_back(CompilerFrameOf(capture.strings[frame.file],
+                                     capture.strings[frame.function]) == CompilerFrame::kCompiles);
+  }
+  if (!std::ranges::count(frames, true)) return;
+  for (StackId id = 1; id < stacks.size(); ++id)
+    stacks[id] = stacks[capture.stacks[id].parent] || frames[capture.stacks[id].frame];
+  // XLA makes them on threads of its own, while the job's thread waits in the compiler.
+  std::vector<Track> compiling(lists.size());
+  for (const HostSample& sample : capture.host_samples) {
+    if (stacks[sample.stack])
+      compiling[capture.threads[sample.thread].process].Add(sample.start, sample.end);
+  }
+  for (size_t process = 0; process < lists.size(); ++process) {
+    std::erase_if(lists[process].calls, [&](uint32_t index) {
+      const Call& call = capture.calls[index];
+      return call.stack ? stacks[call.stack] : compiling[process].At(call.start) != nullptr;
+    });
+  }
 }
 
 // Runs a new clock for each stretch of tracing, so that no step spans the time between two.
@@ -127,7 +152,8 @@ void FindSlowSteps(std::vector<Step>& steps) {
 }  // namespace
 
 std::vector<ProcessSteps> FindSteps(const Capture& capture, std::string_view marker) {
-  const std::vector<RowLists> lists = ListRows(capture, capture);
+  std::vector<RowLists> lists = ListRows(capture, capture);
+  DropCompilersCalls(capture, lists);
   const std::vector<StringId> launched = KernelsLaunched(capture);
   const auto restarts = RestartsOf(capture);
   std::vector<std::vector<const MarkedStep*>> marks(lists.size());

@@ -41,6 +41,7 @@ void Decoder::Drain(RingReader& ring, Nanos now) {
   now_ = now;
   ring.Drain([this](const RawRecord& raw) { counts_.rejected += !Take(raw); });
   late_calls_.LendStacks(capture_.calls);
+  allocations_.Settle(now);
 }
 
 void Decoder::ExpireDefinitions(UsedRows& used) {
@@ -66,6 +67,9 @@ void Decoder::ExpireDefinitions(UsedRows& used) {
   ranges_.ListOpen(now_, open.ranges);
   used.MarkReferencesOf(open);
   late_calls_.MarkNames(used);
+  graph_nodes_.MarkNames(used);
+  allocations_.MarkNames(used);
+  compiled_kernels_.ForgetNames();
   operations_.Forget();
   symbolizer_.ForgetNames();
 }
@@ -77,11 +81,12 @@ bool Decoder::Take(const RawRecord& raw) {
              Take(*raw.As<Record>(), raw.TailOf<Record>())) ||
             ...);
   };
-  return as.operator()<KernelRecord, CallRecord, RangeBeginRecord, RangeEndRecord, CopyRecord,
-                       MemoryRecord, ProbeRecord, StringRecord, FrameRecord, StackRecord,
-                       ConfigRecord, DeviceRecord, PropertyRecord, NoticeRecord, TorchThreadRecord,
-                       InterpreterRecord, ProfileRecord, MetricRecord, InstructionRecord,
-                       LateCallRecord, OperatorSiteRecord, OperationRecord>();
+  return as
+      .operator()<KernelRecord, CallRecord, RangeBeginRecord, RangeEndRecord, CopyRecord,
+                  MemoryRecord, ProbeRecord, StringRecord, FrameRecord, StackRecord, ConfigRecord,
+                  DeviceRecord, PropertyRecord, NoticeRecord, TorchThreadRecord, InterpreterRecord,
+                  ProfileRecord, MetricRecord, InstructionRecord, LateCallRecord,
+                  OperatorSiteRecord, OperationRecord, WaitRecord, GraphNodeRecord>();
 }
 
 // A kernel may be handed over long after it began, and the recorder may have been stopped.
@@ -183,6 +188,7 @@ bool Decoder::TakeWork(const GpuWork& work, StringId name, Row row, std::vector<
   row.end = work.end;
   row.graph = work.graph;
   row.graph_node = work.graph_node;
+  if (work.graph) graph_nodes_.Replayed(work.graph, work.graph_node, capture_);
   if (ended) {
     rows.push_back(row);
   } else {
@@ -250,6 +256,8 @@ bool Decoder::Take(const CallRecord& record, std::string_view) {
   if (record.variant) call.variant = static_cast<uint32_t>(record.variant >> 32) | 1;
   if (sources_ & kShapes && QueuesWork(call.kind)) FindOperation(record, call);
   capture_.calls.push_back(call);
+  graph_nodes_.OnCall(call, names_.process());
+  compiled_kernels_.OnLaunch(call.kernel, call.stack);
   if (calling_threads_.size() < kMostFacts) calling_threads_.insert(tid_);
   ++counts_.calls;
   counts_.launches += call.kind == CallKind::kLaunch || call.kind == CallKind::kGraphLaunch;
@@ -285,6 +293,7 @@ bool Decoder::Take(const RangeBeginRecord& record, std::string_view) {
               .name = TextOf(record.name),
               .thread = Thread(),
               .domain = TextOf(record.domain),
+              .details = TextOf(record.details),
               .stack = StackOf(record.stack),
               .sequence = record.sequence,
               .kind = kKinds[type]};
@@ -320,9 +329,9 @@ bool Decoder::Take(const MemoryRecord& record, std::string_view) {
   constexpr int64_t kLargest = int64_t{1} << 50;
   const auto pool = static_cast<size_t>(record.pool);
   if (!IsSane(record.time) || pool >= std::size(kAllocators) || record.bytes < -kLargest ||
-      record.bytes > kLargest)
+      (record.bytes > kLargest && !record.failed))
     return false;
-  MemoryEvent event{
+  const MemoryEvent event{
       record.time,
       record.address,
       record.bytes,
@@ -332,14 +341,25 @@ bool Decoder::Take(const MemoryRecord& record, std::string_view) {
       static_cast<uint32_t>(record.device) < kMostDevices ? DeviceOf(record.device) : kNone,
       StackOf(record.stack),
       kAllocators[pool]};
-  if (record.pool != Pool::kPyTorch) {
-    if (record.bytes && names_.HasRoom(allocations_.size()))
-      allocations_[record.address] = record.bytes;
-    if (!record.bytes) {
-      if (const auto freed = allocations_.extract(record.address)) event.bytes = -freed.mapped();
-    }
+  record.failed ? allocations_.AddFailure(event) : allocations_.Add(event);
+  return true;
+}
+
+bool Decoder::Take(const WaitRecord& record, std::string_view) {
+  static_assert(WaitRecord::kNoStream == kNone);
+  if (!IsSane(record.time)) return false;
+  capture_.waits.push_back({record.time, names_.process(), CorrelationOf(record.correlation),
+                            record.stream, record.event_stream,
+                            CorrelationOf(record.event_correlation)});
+  return true;
+}
+
+bool Decoder::Take(const GraphNodeRecord& record, std::string_view) {
+  if (record.original) {
+    graph_nodes_.Cloned(record.node, record.original);
+  } else {
+    graph_nodes_.Made(record.node, Thread(), CorrelationOf(record.correlation));
   }
-  capture_.memory.push_back(event);
   return true;
 }
 

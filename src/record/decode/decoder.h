@@ -2,6 +2,9 @@
 
 #include <set>
 
+#include "record/decode/allocations.h"
+#include "record/decode/compiled_kernels.h"
+#include "record/decode/graph_nodes.h"
 #include "record/decode/known_operations.h"
 #include "record/decode/late_calls.h"
 #include "record/decode/range_matcher.h"
@@ -34,6 +37,9 @@ class Decoder {
 
   // `now` is the recorder's time, against which the records' are checked.
   void Drain(wire::RingReader& ring, Nanos now);
+
+  // No more records will come.
+  void Close() { allocations_.Settle(kForever); }
 
   const Counts& counts() const { return counts_; }
   const RangeMatcher& ranges() const { return ranges_; }
@@ -75,6 +81,8 @@ class Decoder {
   bool Take(const wire::RangeBeginRecord& record, std::string_view);
   bool Take(const wire::RangeEndRecord& record, std::string_view);
   bool Take(const wire::MemoryRecord& record, std::string_view);
+  bool Take(const wire::WaitRecord& record, std::string_view);
+  bool Take(const wire::GraphNodeRecord& record, std::string_view);
   bool Take(const wire::DeviceRecord& record, std::string_view);
   bool Take(const wire::PropertyRecord& record, std::string_view);
   bool Take(const wire::NoticeRecord& record, std::string_view);
@@ -109,6 +117,9 @@ class Decoder {
   RangeMatcher ranges_;
   LateCalls late_calls_;
   KnownOperations operations_;
+  GraphNodes graph_nodes_;
+  Allocations allocations_{names_};
+  CompiledKernels compiled_kernels_{names_};
   std::unordered_map<uint32_t, wire::OperationRecord> announced_;  // by thread, for its next call
   Counts counts_;
   Nanos now_ = 0;
@@ -118,7 +129,6 @@ class Decoder {
   std::map<uint32_t, Device> devices_;
 
   std::unordered_map<uint64_t, uint32_t> torch_threads_;
-  std::unordered_map<uint64_t, int64_t> allocations_;
   std::unordered_map<uint32_t, uint32_t> last_profiles_;  // by thread
   std::map<std::pair<StringId, uint64_t>, uint32_t> sampled_functions_;
   std::set<uint32_t> calling_threads_;

@@ -12,6 +12,8 @@ constexpr size_t kMostSampledOften = 16;
 constexpr Nanos kRarePeriod = 250 * kMillisecond;
 // A running thread is stopped for each, for some tens of microseconds.
 constexpr Nanos kNativePeriod = 40 * kMillisecond;
+// One that moves through Python code is in no long wait, and has warm caches to lose.
+constexpr Nanos kLaterWhileMoving = 200 * kMillisecond;
 
 bool IsWrite(std::string_view call) {
   return call.starts_with("write") || call.starts_with("send");
@@ -148,8 +150,10 @@ void HostSampler::SampleThread(uint32_t inner_tid, Watched& watched, Nanos now, 
   if (python_) AddPython(inner_tid, reading, sample);
   watched.writes |= IsWrite(reading.system_call);
   if (reach == Reach::kEveryThread) {
-    if (now >= watched.native_due) AddNativeStack(watched, reading, sample);
     const bool moved = before && sample.stack != watched.stack;
+    const bool runs_on = moved && sample.state == HostState::kRunning;
+    if (now >= watched.native_due + (runs_on ? kLaterWhileMoving : 0))
+      AddNativeStack(watched, reading, sample);
     if (moved || sample.state != HostState::kBlocked || sample.gil != Gil::kNeither)
       SampleOften(watched);
   }

@@ -288,6 +288,7 @@ void InsideTarget::EndRecording(wire::Ending ending) {
     builder_.capture().complete = false;
     Note(NoticeKind::kEndedEarly, "the agent ended the recording before the recorder asked");
   }
+  decoder_->Close();
   decoder_->ranges().ListOpen(recording_.end, builder_.capture().ranges);
   builder_.capture().recordings.push_back(recording_);
   if (!job_ended_) DescribeLibraries(builder_, names_->process());

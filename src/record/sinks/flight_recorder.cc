@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "capture/writer.h"
+#include "record/sinks/old_blocks.h"
 #include "record/sinks/sink.h"
 #include "record/triggers/watchdog.h"
 
@@ -44,9 +45,13 @@ class FlightRecorder final : public RecordSink {
   Status Take(Batch batch) override {
     now_ = batch.cut;
     for (const Incident& incident : watchdog_.Observe(batch)) {
-      const bool hang = builder_.capture().strings[incident.kind] == "hang";
+      const std::string& kind = builder_.capture().strings[incident.kind];
+      const bool hang = kind == "hang";
       if (hang) inspect_hang_();
-      if (hang || !pending_.empty() || now_ >= cool_at_) Queue(incident, now_);
+      // A job may catch the same error at every step, but its first must not be missed.
+      const bool first_failure = kind == "oom" && !std::exchange(saw_failure_, true);
+      if (kind == "oom") last_failure_ = incident;
+      if (hang || first_failure || !pending_.empty() || now_ >= cool_at_) Queue(incident, now_);
     }
     for (const Incident& from_probe : std::exchange(batch.events.incidents, {})) {
       if (!pending_.empty() || now_ >= cool_at_) Queue(from_probe, now_);
@@ -63,7 +68,9 @@ class FlightRecorder final : public RecordSink {
     for (const Incident& incident : pending_) needed = std::min(needed, incident.start - kPrelude);
     while (history_.batches().size() > 1 &&
            (history_.batches().front().cut < needed || BytesInMemory() > options_.memory)) {
-      kept_since_ = history_.Pop().cut;
+      Batch oldest = history_.Pop();
+      kept_since_ = oldest.cut;
+      old_blocks_.Pass(builder_.capture(), std::move(oldest.events.memory));
     }
     if (!pending_.empty() && now_ >= due_) Dump();
     return {};
@@ -74,6 +81,8 @@ class FlightRecorder final : public RecordSink {
   void ExpireNames(UsedRows& used) override {
     for (const Batch& batch : history_.batches()) used.MarkReferencesOf(batch.events);
     used.MarkReferencesOf({.ranges = open_ranges_, .incidents = pending_});
+    if (last_failure_) used.MarkReferencesOf({.incidents = {*last_failure_}});
+    old_blocks_.MarkNames(used);
     watchdog_.ExpireNames(used);
   }
 
@@ -85,6 +94,10 @@ class FlightRecorder final : public RecordSink {
   }
 
   Result<std::vector<WrittenFile>> Close() override {
+    // The job may have died of one that came during the cooldown.
+    if (last_failure_ && last_failure_->start > dumped_at_ && last_failure_->start > kept_since_ &&
+        pending_.empty())
+      Queue(*last_failure_, now_);
     if (!pending_.empty()) Dump();
     if (files_.empty() && failure_) return *failure_;
     if (files_.empty() && !full_) ExplainSilence();
@@ -92,7 +105,9 @@ class FlightRecorder final : public RecordSink {
   }
 
  private:
-  uint64_t BytesInMemory() const { return history_.bytes() + builder_.BytesOfNames(); }
+  uint64_t BytesInMemory() const {
+    return history_.bytes() + old_blocks_.bytes() + builder_.BytesOfNames();
+  }
 
   void ExplainSilence() {
     listener_.OnNews("No rule of the flight recorder fired, so nothing was written.");
@@ -123,25 +138,37 @@ class FlightRecorder final : public RecordSink {
     });
   }
 
+  Nanos WindowStart(const Incident& first) const {
+    return std::max(kept_since_, std::min(now_ - flight_.keep, first.start - kPrelude));
+  }
+
+  Events BlocksHeldAt(Nanos time) const {
+    OldBlocks blocks = old_blocks_;
+    for (const Batch& batch : history_.batches())
+      blocks.Pass(builder_.capture(), batch.events.memory, time);
+    return {.memory = blocks.AllocatedAt(time)};
+  }
+
   WindowFilter WindowAround(const Incident& first) const {
     const Capture& capture = builder_.capture();
-    const Nanos start =
-        std::max(kept_since_, std::min(now_ - flight_.keep, first.start - kPrelude));
     // The GPU work of the very last launches has not been read yet. After a hang or an exit it has.
     const std::string& kind = capture.strings[first.kind];
-    const Nanos end =
-        kind == "hang" || kind == "exit" ? kForever : std::max(now_ - kAftermath / 2, first.end);
+    const Nanos end = kind == "hang" || kind == "exit"
+                          ? kForever
+                          : std::max(now_ - kAftermath / 2, first.end + 1);
     WindowFilter filter;
     for (uint32_t process = 0; process < capture.processes.size(); ++process)
-      filter.SetWindow(process, start, end);
+      filter.SetWindow(process, WindowStart(first), end);
     return filter;
   }
 
   // Nothing when the file would pass --max-disk.
   Result<std::optional<WrittenFile>> Write(const Events& last) {
     const Capture& capture = builder_.capture();
+    const Events held = BlocksHeldAt(WindowStart(last.incidents[0]));
     UsedRows used(capture);
     used.MarkAllButNames();
+    used.MarkReferencesOf(held);
     used.MarkReferencesOf(last);
     for (const Batch& batch : history_.batches()) used.MarkReferencesOf(batch.events);
     used.FollowReferences();
@@ -156,6 +183,7 @@ class FlightRecorder final : public RecordSink {
       kernels += events.kernels.size();
       return writer.Append(names, events);
     };
+    TRY(write(held));
     for (const Batch& batch : history_.batches()) TRY(write(batch.events));
     TRY(write(last));
     if (bytes_ + writer.size() > flight_.most_bytes) return std::nullopt;
@@ -170,6 +198,7 @@ class FlightRecorder final : public RecordSink {
     const uint64_t first_number = number_;
     const Result<std::optional<WrittenFile>> written = Write(last);
     DumpOutcome outcome{.was_asked_for = std::exchange(dump_was_asked_for_, false)};
+    dumped_at_ = now_;
     cool_at_ = now_ + flight_.cooldown;
     if (!written.ok()) {
       number_ = first_number;
@@ -205,12 +234,15 @@ class FlightRecorder final : public RecordSink {
   std::function<void()> inspect_hang_;
   Watchdog watchdog_;
   Backlog history_;
+  OldBlocks old_blocks_;
   std::vector<Range> open_ranges_;
   std::vector<Incident> pending_;
   std::vector<WrittenFile> files_;
-  Nanos now_ = 0, due_ = 0, cool_at_ = 0, kept_since_ = 0, end_ = kForever;
+  Nanos now_ = 0, due_ = 0, cool_at_ = 0, dumped_at_ = 0, kept_since_ = 0, end_ = kForever;
   uint64_t bytes_ = 0, number_ = 0;
   bool full_ = false;
+  bool saw_failure_ = false;
+  std::optional<Incident> last_failure_;  // to allocate
   bool dump_was_asked_for_ = false;
   std::optional<Error> failure_;  // of the last write that failed
 };

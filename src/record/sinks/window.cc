@@ -99,8 +99,13 @@ void WindowFilter::Apply(const Capture& capture, Events& events) {
   std::erase_if(events.unfinished, drop_work);
   std::erase_if(events.ranges,
                 [&](const Range& row) { return !of_thread(row.thread).KeepRange(row); });
-  std::erase_if(events.memory,
-                [&](const MemoryEvent& row) { return !of_thread(row.thread).Has(row.start); });
+  const auto is_outside = [&](const MemoryEvent& row) {
+    return !of_thread(row.thread).Has(row.start);
+  };
+  std::erase_if(events.memory, is_outside);
+  std::erase_if(events.failed_allocations, is_outside);
+  std::erase_if(events.waits,
+                [&](const CallWait& row) { return !windows_[row.process].Has(row.start); });
   std::erase_if(events.host_samples,
                 [&](const HostSample& row) { return !of_thread(row.thread).Has(row.end); });
   std::erase_if(events.counters, [&](const CounterSample& row) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace gputap {
 namespace {
 
@@ -204,6 +206,11 @@ std::vector<Incident> Watchdog::Observe(const Batch& batch) {
     }
     if (rules_.hang && watched.outside) FindHangFromOutside(process, batch);
     if (rules_.hang && !watched.outside) FindHang(process, batch.cut);
+  }
+  for (const MemoryEvent& request : batch.events.failed_allocations) {
+    if (!rules_.out_of_memory) break;
+    Report(request.start, request.start, request.thread, "oom",
+           fmt::format("there was no room for {} of GPU memory", FormatBytes(request.bytes)));
   }
   if (rules_.gap) {
     FindGaps(batch);

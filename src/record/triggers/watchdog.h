@@ -6,7 +6,7 @@
 
 namespace gputap {
 
-// Watches batches for slow steps, idle GPUs and hangs.
+// Watches batches for slow steps, idle GPUs, hangs and failed allocations.
 class Watchdog {
  public:
   Watchdog(const RecordOptions& options, const DumpRules& rules, CaptureBuilder& builder)
