@@ -35,7 +35,7 @@ def outside(folder: Path, rounds: int = 17, seconds: float = 0.4) -> None:
             )
 
 
-def untraced(folder: Path, rounds: int = 5, seconds: float = 0.4) -> None:
+def untraced(folder: Path, rounds: int = 11, seconds: float = 0.25) -> None:
     """The step that a report predicts without gputap's cost, against the steps on both sides."""
     with ExitStack() as stack:
         names = ["tiny", "decode", "train", "graph"]
@@ -45,9 +45,9 @@ def untraced(folder: Path, rounds: int = 5, seconds: float = 0.4) -> None:
         for name, job in jobs.items():
             job.ask("busy")
             plain, reports = [job.ask("time", seconds)["median"]], []
-            for turn in range(rounds):
-                output = folder / f"untraced-{name}-{turn}.gputap"
-                gputap("record", "-f", "-p", job.pid, "-d", f"{2 * seconds}s", "-o", output)
+            for _ in range(rounds if name in ("tiny", "decode") else 3):
+                output = folder / "untraced.gputap"
+                gputap("record", "-f", "-p", job.pid, "-d", f"{3 * seconds}s", "-o", output)
                 plain.append(job.ask("time", seconds)["median"])
                 reports.append(gputap("report", output)["steps"])
             job.ask("idle")
@@ -56,7 +56,7 @@ def untraced(folder: Path, rounds: int = 5, seconds: float = 0.4) -> None:
                 middle_half([steps[key] / step for steps, step in zip(reports, real)])
                 for key in ("median_ns", "untraced_ns")
             )
-            print(f"{name}: traced {traced}; predicted untraced {predicted} {plain}", flush=True)
+            print(f"{name}: traced {traced}; predicted untraced {predicted}", flush=True)
 
 
 def cost_of_why(job: Job, output: Path) -> tuple[float, float]:

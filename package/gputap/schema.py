@@ -211,6 +211,7 @@ class Steps(Spread):
     count: int
     on_gpu: Spread
     source: str | None
+    untraced_ns: int | None
     certain: bool | None
     kinds: list[StepKind]
     list: NotRequired[list[Step]]
@@ -240,6 +241,7 @@ class LayerKernel(TypedDict):
     kind: str
     mean_ns: int
     counters: NotRequired[Counters]
+    captured: NotRequired[Site]
     inferred: NotRequired[Site]
 
 
@@ -259,9 +261,20 @@ class GraphRow(Site, Spread):
     copies: int
     gpu_ns: int
     gaps_ns: int
+    captured_ns: int
     kinds: list[KindTime]
     layer: Layer | None
     inferred_lines: list[InferredLine]
+
+
+class CompiledKernel(Site):
+    name: str
+    count: int
+    gpu_ns: int
+    operators: list[str]
+    inputs: list[str]
+    source_file: str
+    source_line: int
 
 
 class Rates(TypedDict):
@@ -452,24 +465,46 @@ class AllocationRow(Line):
     largest_bytes: int
 
 
-class Peak(TypedDict):
-    pool: int
+class MemoryLevels(TypedDict):
     allocated_bytes: int
     reserved_bytes: int | None
     gpu_used_bytes: int | None
     gpu_total_bytes: int | None
 
 
+class Peak(MemoryLevels):
+    pool: int
+
+
 class Holder(Site):
+    module: str | None
     role: str
     bytes: int
     blocks: int | None
+
+
+class ModuleHolder(TypedDict):
+    path: str
+    bytes: int
+    blocks: int
+
+
+class OutOfMemory(Owner, Site, MemoryLevels):
+    device: int | None
+    time_ns: int
+    count: int
+    requested_bytes: int
+    stack: list[Line]
+    holders: list[Holder]
 
 
 class Memory(TypedDict):
     peak_bytes: int | None
     peak: Peak | None
     at_peak: list[Holder]
+    modules: list[ModuleHolder]
+    out_of_memory: list[OutOfMemory]
+    out_of_memory_left_out: NotRequired[int]
     pools: list[Pool]
     pools_left_out: NotRequired[int]
     lines: list[AllocationRow]
@@ -532,6 +567,11 @@ class CriticalPath(Path):
     replay: Replay
 
 
+class FindingsTogether(TypedDict):
+    expected_share: float
+    ids: list[str]
+
+
 class Report(TypedDict):
     """`gputap report --json`"""
 
@@ -544,6 +584,7 @@ class Report(TypedDict):
     standstill: Standstill | None
     processes: list[Process]
     gpus: list[Gpu]
+    findings_together: FindingsTogether | None
     steps: Steps
     critical_path: CriticalPath
     kinds: list[KindRow]
@@ -551,6 +592,8 @@ class Report(TypedDict):
     modules_left_out: NotRequired[int]
     graphs: list[GraphRow]
     graphs_left_out: NotRequired[int]
+    compiled_kernels: list[CompiledKernel]
+    compiled_kernels_left_out: NotRequired[int]
     efficiency: Efficiency
     kernels: list[KernelRow]
     profiles: list[Profile]
@@ -575,12 +618,20 @@ class Report(TypedDict):
     quality: Quality
 
 
+class SummaryStepKind(TypedDict):
+    name: str
+    count: int
+    median_ns: int
+
+
 class SummarySteps(TypedDict):
     count: int
     median_ns: int
     gpu_median_ns: int
     gpu_max_ns: int
+    untraced_ns: int | None
     certain: bool
+    kinds: list[SummaryStepKind]
 
 
 class SummaryKernel(TypedDict):

@@ -1,5 +1,6 @@
 #include "analysis/flaws.h"
 
+#include "analysis/time/hidden_loops.h"
 #include "base/text.h"
 #include "capture/nesting.h"
 #include "frameworks/kernel_names.h"
@@ -67,6 +68,18 @@ std::optional<std::string> FindLostKernels(const Capture& capture) {
                      lost == 1 ? "1 launch has" : FormatCount(lost) + " launches have");
 }
 
+std::optional<std::string> FindUnrecordedTurns(const Model& model) {
+  Nanos time = 0;
+  for (const Track& track : FindHiddenLoops(model)) {
+    for (const Interval& turns : track.intervals()) time += turns.duration();
+  }
+  if (!time) return std::nullopt;
+  return fmt::format(
+      "a CUDA graph seems to hold a loop, of which only the last turn is recorded after an attach; "
+      "the other {} count as compute, but belong to no kernel",
+      FormatDuration(time));
+}
+
 }  // namespace
 
 std::vector<std::string> FindFlaws(const Model& model) {
@@ -75,7 +88,8 @@ std::vector<std::string> FindFlaws(const Model& model) {
   for (const Notice& notice : capture.notices) {
     if (notice.process == kNone) flaws.push_back(capture.strings[notice.text]);
   }
-  for (const auto& flaw : {FindOverrun(capture), FindLostKernels(capture)}) {
+  for (const auto& flaw :
+       {FindOverrun(capture), FindLostKernels(capture), FindUnrecordedTurns(model)}) {
     if (flaw) flaws.push_back(*flaw);
   }
   for (const Recording& recording : capture.recordings) {

@@ -42,6 +42,24 @@ void ExpectFirst(const char* id, double share, const Plant& plant, uint32_t line
 
 void Nothing(SyntheticJob&, int) {}
 
+TEST(Findings, AWarmUpIsAStartUpThoughNoStepsFollow) {
+  for (const Nanos first_use : {0 * ms, 500 * ms}) {
+    SyntheticJob job;
+    for (int pass = 0; pass < 2; ++pass) {
+      for (const char* kernel : {"conv", "pool", "gemm", "softmax"}) {
+        if (!pass) job.Api("cuMemAlloc", first_use);
+        job.Launch(kernel, ms);
+      }
+    }
+    job.Done().recordings.clear();
+    const Report report = Analyze(job.capture).Take();
+    ASSERT_EQ(report.findings.size(), first_use ? 1 : 0) << ReportText(report, 5, 120);
+    if (first_use) {
+      EXPECT_EQ(report.findings[0].id, "start-up");
+    }
+  }
+}
+
 TEST(Findings, AHealthyJobHasNone) { EXPECT_TRUE(Play(Nothing).findings.empty()); }
 
 TEST(Findings, InputBound) {

@@ -1,6 +1,8 @@
 import pytest
 from conftest import ROOT
+from jobs import by, notices, piece, record_piece
 from network_traces import LAYER_KERNELS, Trace, replaying
+from sample_traces import rows
 
 SHARES = "gpu_time_with_own_line", "gpu_time_with_inferred_line", "gpu_time_on_replay_call"
 
@@ -108,3 +110,55 @@ def test_vllms_graph_for_each_layer(gputap, corpus):
     assert sum(graph["replays"] for graph in report["graphs"]) == 25
     assert report["graphs"][0]["replays"] == 23
     assert report["quality"]["gpu_time_on_replay_call"] > 0.9
+
+
+def test_layers_that_were_fused_in_two_ways(gputap):
+    capture = ROOT / "tests" / "data" / "llama" / "generate-static-uneven.gputap"
+    layer = gputap.json("report", capture)["graphs"][0]["layer"]
+    assert layer["count"] == 6
+    assert [kernel["kind"] for kernel in layer["kernels"]].count("attention") == 1
+
+
+def test_the_unrecorded_turns_of_a_loop_are_not_idle(gputap):
+    report = gputap.json("report", ROOT / "tests" / "data" / "graph-loop.gputap")
+    assert report["gpus"][0]["busy_ns"] > 0.9 * report["gpus"][0]["span_ns"]
+    assert "seems to hold a loop" in notices(report)
+    assert "shared-gpu" not in by(report["findings"], "id")
+
+
+CAPTURING = """
+capture_begin()
+launch(b"first", 3000, 1)  # one
+launch(b"second", 1000, 1)  # two
+built = capture_end()
+time.sleep(0.3)
+for _ in range(5):
+    replay(built); sync()  # replays
+"""
+
+
+def test_a_graph_that_was_seen_being_captured_has_exact_lines(gputap, jobs):
+    job = jobs.python(piece("", CAPTURING))
+    report = record_piece(gputap, job)
+    expected = {job.line_of("# one"): 15000, job.line_of("# two"): 5000}
+    assert [report["quality"][share] for share in SHARES] == [1, 0, 0]
+    assert report["graphs"][0]["captured_ns"] == 20000
+    start = rows(gputap, "out.gputap", "SELECT min(launch_start) - 1000000 FROM kernels")[0][0]
+    gputap("export", "out.gputap", "--from", f"{start}ns", "-o", "part.gputap")
+    for file in ("out.gputap", "part.gputap"):
+        assert {r["line"]: r["gpu_ns"] for r in gputap.json("report", file)["lines"]} == expected
+        query = "SELECT line, sum(duration) FROM kernels GROUP BY line"
+        assert dict(rows(gputap, file, query)) == expected
+    assert not rows(gputap, "part.gputap", "SELECT * FROM calls WHERE name = 'cuLaunchKernel'")
+
+
+def test_a_real_graph_has_like_kinds_whether_or_not_it_was_seen_being_captured(gputap):
+    def graph_of(name):
+        report = gputap.json("report", ROOT / "tests" / "data" / "llama" / f"{name}.gputap")
+        graph = report["graphs"][0]
+        return graph, {row["kind"]: row["gpu_ns"] / graph["gpu_ns"] for row in graph["kinds"]}
+
+    seen, exact = graph_of("generate-static-launched")
+    unseen, guessed = graph_of("generate-static-uneven")
+    assert seen["captured_ns"] == seen["gpu_ns"] and not unseen["captured_ns"]
+    assert guessed == pytest.approx(exact, abs=0.05)

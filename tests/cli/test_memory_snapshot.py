@@ -93,8 +93,10 @@ def test_roles_reserves_and_a_failed_request(gputap, tmp_path):
         ("temporaries", HOSTILE),
     ]
     assert memory["peak"]["reserved_bytes"] == 360 * MB + 2 * 1536
-    text = " ".join(gputap("report", path).stdout.split())
-    assert "request for 90.0 GB, with 350 MB allocated" in text and "\x1b" not in text
+    (failure,) = memory["out_of_memory"]
+    assert (failure["requested_bytes"], failure["allocated_bytes"]) == (90_000 * MB, 350 * MB)
+    text = gputap("report", path).stdout
+    assert "90.0 GB asked for, with 350 MB allocated" in text and "\x1b" not in text
 
     without = save(tmp_path / "end.pickle", snapshot(segments))
     assert "no history" in gputap("report", without).stdout

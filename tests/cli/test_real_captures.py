@@ -182,3 +182,14 @@ def test_a_kernel_is_not_blamed_for_the_turns_of_other_processes(gputap):
     """Five jobs shared the GPU, and a softmax seemed to run at a tenth of its roof."""
     found = [row["id"] for row in gputap.json("report", DATA / "llama" / "leak.gputap")["findings"]]
     assert "shared-gpu" in found and "inefficient-kernel" not in found
+
+
+def test_a_shared_gpu_comes_before_the_kernels_that_it_slows(gputap):
+    findings = gputap.json("report", DATA / "llama" / "leak.gputap")["findings"]
+    assert [finding["id"] for finding in findings[:2]] == ["shared-gpu", "unfused-elementwise"]
+
+
+def test_a_public_trace_of_a_warm_up_and_one_pass(gputap, corpus):
+    trace = corpus / "kineto" / "alexnet-cuda-sync-a100" / "trace.json.gz"
+    first, *others = gputap.json("report", trace)["findings"]
+    assert first["id"] == "start-up" and all(finding["minor"] for finding in others)

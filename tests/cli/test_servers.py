@@ -1,8 +1,10 @@
 import pytest
+from conftest import ROOT
 from network_traces import Trace, decode, prefill, serving
 from sample_traces import rows
 
 LONG_PAUSE = 500_000
+LLAMA = ROOT / "tests" / "data" / "llama"
 
 
 def requests(count, prompt=1000, answer=10, pause=0, slower=1):
@@ -161,3 +163,23 @@ def test_real_engines(gputap, corpus, name, batch, module, calls):
     assert times["attention"] > 0.03 * sum(times.values())
     [row] = [row for row in report["modules"] if row["name"] == module]
     assert row["count"] == calls and row["gpu_ns"] > 0.9 * sum(times.values())
+
+
+@pytest.mark.parametrize("name", ["generate-eager", "generate-static"])
+def test_transformers_generate_in_a_live_job(gputap, name):
+    """Each call takes two prompts of 256 tokens, and makes 8 tokens for each."""
+    steps = gputap.json("report", LLAMA / f"{name}.gputap")["steps"]["list"]
+    found = [(step["kind"], step["batch_size"], step["tokens"]) for step in steps]
+    call = [("prefill", 2, 512)] + [("decode", 2, 2)] * 7
+    start = call.index(found[0]) if found[0] == call[0] else 8 - found.index(call[0])
+    assert found == (call * len(found))[start : start + len(found)]
+
+
+def test_continuous_batching_in_graphs(gputap):
+    """The tokens are those that the job's scheduler logged. It pauses for 30 ms after each round."""
+    report = gputap.json("report", LLAMA / "batching-graphs.gputap")
+    steps = report["steps"]["list"][11:23]
+    assert [step["tokens"] for step in steps] == [512, 289, 3, 3, 3, 2, 2, 2, 2, 2, 1, 1]
+    assert [step["kind"] for step in steps] == ["prefill", "mixed"] + ["decode"] * 10
+    assert [step["waiting_ns"] > 25e6 for step in steps] == [False] * 11 + [True]
+    assert "host-stall" not in {finding["id"] for finding in report["findings"]}

@@ -327,8 +327,8 @@ def check_replay(gputap, path, lacks_dependencies):
 
 
 def test_real_captures_are_reproduced_or_withheld(gputap):
-    # Other processes had the GPU in the first three, and the last has no launches.
-    lacking = ("shared-gpu", "leak", "generate-eager", "after-torch-profiler")
+    shared_gpu = ("shared-gpu", "leak", "generate-eager")
+    lacking = (*shared_gpu, "after-torch-profiler", "graph-loop")  # launches; turns of a loop
     for path in DATA.rglob("*.gputap"):
         check_replay(gputap, path, path.stem in lacking)
 
@@ -356,8 +356,7 @@ def test_expected_gains_are_near_those_of_the_fixed_twins(gputap):
             real = 1 - after["steps"]["on_gpu"]["mean_ns"] / before["steps"]["on_gpu"]["mean_ns"]
             misses[name] = abs(finding["expected_share"] - real)
     assert len(misses) >= 19 and statistics.median(misses.values()) < 0.05
-    # That twin joins its kernels into one, and the replay only takes their launches away.
-    assert {name for name, miss in misses.items() if miss > 0.15} == {"launch-bound"}
+    assert max(misses.values()) <= 0.15, misses
 
 
 @pytest.mark.parametrize("match", ["LlamaMLP", "mlp", "module:LlamaMLP (mlp)"])
@@ -368,3 +367,23 @@ def test_a_module_is_matched_with_its_children(gputap, match):
     (module,) = [row for row in report["modules"] if row["name"] == "LlamaMLP (mlp)"]
     assert change["matched_as"] == "module"
     assert change["step_ns"] == pytest.approx(module["gpu_ns"] / report["steps"]["count"], rel=0.06)
+
+
+def test_findings_are_ranked_by_expected_gain_and_summed_by_a_replay(gputap):
+    report = gputap.json("report", DATA / "llama" / "batching-graphs.gputap")
+    first = report["findings"][:3]
+    gains = [row["expected_share"] or row["gain_share"] for row in first]
+    assert gains == sorted(gains, reverse=True)
+    cured = [row for row in first if row["expected_share"] is not None]
+    together = report["findings_together"]
+    assert together["ids"] == [row["id"] for row in cured]
+    assert gains[0] < together["expected_share"] <= sum(row["gain_share"] for row in cured)
+
+
+def test_only_a_job_that_waits_for_its_host_is_faster_untraced(gputap):
+    def share(name):
+        steps = gputap.json("report", DATA / name)["steps"]
+        return steps["untraced_ns"] / steps["on_gpu"]["median_ns"]
+
+    assert 0.8 < share("decode.gputap") < 0.92
+    assert share("train.gputap") == pytest.approx(1, abs=0.01)

@@ -42,12 +42,13 @@ def check_verdict(turn, jobs, kind, marker):
 @contextmanager
 def two_ranks(fault):
     with tempfile.TemporaryDirectory() as folder:
-        env = {"STORE": f"{folder}/store", "WORLD_SIZE": "2"}
-        # Each pair has a status service of its own.
-        env["NCCL_RAS_ADDR"] = f"127.0.0.1:{28028 + FAULTS.index(fault)}"
+        envs = [{"STORE": f"{folder}/store", "WORLD_SIZE": "2", "RANK": rank} for rank in "01"]
+        # Each pair has a status service of its own, and so has a rank that stands for another host.
+        for rank, env in enumerate(envs):
+            env["NCCL_RAS_ADDR"] = f"127.0.0.1:{28028 + FAULTS.index(fault) + rank * (fault == 'gone')}"
         with (
-            Job(sys.executable, STUCK, fault, env={**env, "RANK": "0"}) as first,
-            Job(sys.executable, STUCK, fault, env={**env, "RANK": "1"}) as second,
+            Job(sys.executable, STUCK, fault, env=envs[0]) as first,
+            Job(sys.executable, STUCK, fault, env=envs[1]) as second,
         ):
             yield [first, second]
             first.process.stdin.close()
@@ -72,7 +73,7 @@ def dead_rank_is_named(turn):
         turn.alone()
         for job in (survivor, other):
             job.tell("go")
-        time.sleep(0.5)
+        time.sleep(7)  # NCCL waits 5 s for a rank before it answers without it
         try:
             report = gputap("why", "-f", "-o", turn.output, "-p", survivor.pid)
         finally:

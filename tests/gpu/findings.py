@@ -94,12 +94,14 @@ def check(name, jobs, folder):
     found = {
         twin: record(job, twin, folder / f"{name}.{twin}.gputap") for twin, job in jobs.items()
     }
-    estimate = next((f["gain_share"] for f in found["slow"] if f["id"] == name), 0)
+    finding = next((f for f in found["slow"] if f["id"] == name), {})
+    estimate, expected = finding.get("gain_share", 0), finding.get("expected_share")
     real = 1 - seconds["fixed"] / seconds["slow"]
     problems = list(faults(name, found["slow"], found["fixed"]))
     print(
         f"{name:20} {seconds['slow'] * 1e3:8.2f} {seconds['fixed'] * 1e3:9.2f}"
-        f" {estimate:10.1%} {real:7.1%}  {'; '.join(problems) or 'ok'}",
+        f" {estimate:10.1%} {'none' if expected is None else f'{expected:.1%}':>9} {real:7.1%}"
+        f"  {'; '.join(problems) or 'ok'}",
         flush=True,
     )
     return {"seconds": seconds, "estimated_gain": estimate, "real_gain": real, "faults": problems}
@@ -136,7 +138,7 @@ def main(out, names):
 
             for name in names:
                 attempt(name, wait)
-            print(f"{'finding':20}  slow ms  fixed ms  estimated    real")
+            print(f"{'finding':20}  slow ms  fixed ms      bound  expected    real")
             for name in names:
                 if name not in results:
                     attempt(name, measure)

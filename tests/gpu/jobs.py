@@ -206,15 +206,17 @@ def crowding(spare_mib):
 def two_streams(count):
     """The main stream makes this many products, and then waits for the side stream's 4 ms."""
     import torch
+    from triton_kernel import wait
 
-    a = torch.randn(8192, 8192, device="cuda", dtype=torch.bfloat16)
+    # Zeros draw little power, so the clock stays the same.
+    a = torch.zeros(8192, 8192, device="cuda", dtype=torch.bfloat16)
     x = torch.ones(1 << 29, device="cuda")
     side, main = torch.cuda.Stream(), torch.cuda.current_stream()
 
     def step():
         side.wait_stream(main)
         with torch.cuda.stream(side):
-            torch.cuda._sleep(8_000_000)
+            wait[(1,)](4_000_000, num_warps=1)
         for _ in range(int(count)):
             a @ a  # main stream
         main.wait_stream(side)

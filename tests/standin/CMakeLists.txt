@@ -33,6 +33,8 @@ set_target_properties(nvidia-ml PROPERTIES SOVERSION 1
 
 add_library(torch_cpu SHARED torch.cc)
 target_link_libraries(torch_cpu job)
+add_library(torch_cuda SHARED torch_collectives.cc)
+target_link_libraries(torch_cuda torch_cpu)
 add_library(c10_cuda SHARED torch_allocator.cc)
 target_link_libraries(c10_cuda torch_cpu)
 

@@ -22,6 +22,10 @@ struct CUgraph_st {
   std::vector<Work> nodes;
   uint32_t id;
   bool spoiled = false;
+
+  // The real driver gives nodes new ids when it instantiates their graph.
+  uint64_t LaunchedId(size_t node) const { return uint64_t{id} << 32 | node; }
+  uint64_t CapturedId(size_t node) const { return ~LaunchedId(node); }
 };
 
 // As in the real driver, a context leads to a count of its stream captures.
@@ -134,6 +138,7 @@ class Call {
 
   CUresult Queue(CUstream stream, Work work) {
     if (CUgraph graph = stream->capture) {
+      if (tool_) tool_->node(graph->CapturedId(graph->nodes.size()), 0);
       graph->nodes.push_back(work);
       return CUDA_SUCCESS;
     }
@@ -155,6 +160,8 @@ class Call {
     AwaitRoom(stream, work.end);
     return CUDA_SUCCESS;
   }
+
+  CUresult Fail(CUresult error) { return result_ = error; }
 
  private:
   CUresult result_ = CUDA_SUCCESS;
@@ -409,6 +416,8 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
 
 CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   CALL(cuMemAlloc_v2, address, bytes);
+  if (bytes >> 20 > static_cast<size_t>(Setting("STANDIN_TOTAL_MIB", 80 << 10)))
+    return call.Fail(CUDA_ERROR_OUT_OF_MEMORY);
   *address = reinterpret_cast<CUdeviceptr>(
       mmap(nullptr, kAllocationBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   const std::lock_guard lock(mutex);
@@ -418,6 +427,12 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
 
 CUresult cuMemFree(CUdeviceptr address) {
   CALL(cuMemFree_v2, address);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
+                  CUmemGenericAllocationHandle handle, unsigned long long flags) {
+  CALL(cuMemMap, address, bytes, offset, handle, flags);
   return CUDA_SUCCESS;
 }
 
@@ -442,6 +457,10 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   CALL(cuStreamEndCapture, stream, graph);
   *graph = stream->capture.exchange(nullptr);
+  if (const Tool* tool = driver.tool) {
+    for (size_t node = 0; node < (*graph)->nodes.size(); ++node)
+      tool->node((*graph)->LaunchedId(node), (*graph)->CapturedId(node));
+  }
   const std::lock_guard lock(stream->context->streams->mutex);
   if (!Setting("STANDIN_HIDES_CAPTURES", 0)) --stream->context->streams->captures;
   return (*graph)->spoiled ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
@@ -456,6 +475,19 @@ CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream) {
     work.node = node++;
     call.Queue(Real(stream), work);
   }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  CALL(cuEventRecord, event, stream);
+  event->ends = {{stream, stream->busy_until}};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned flags) {
+  CALL(cuStreamWaitEvent, stream, event, flags);
+  for (const auto& [other, end] : event->ends)
+    stream->busy_until = std::max(stream->busy_until.load(), end);
   return CUDA_SUCCESS;
 }
 

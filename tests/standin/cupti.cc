@@ -35,7 +35,7 @@ std::atomic<CUpti_BuffersCallbackCompleteFunc> complete{nullptr};
 std::atomic<CUpti_TimestampCallbackFunc> timestamp{nullptr};
 std::atomic<uint32_t> correlation{0};
 std::atomic<bool> traced_graph{false}, untraced_graph{false}, has_traced{false};
-std::atomic<bool> system_thread_ids{false};
+std::atomic<bool> system_thread_ids{false}, reports_nodes{false};
 
 Driver& TheDriver() {
   static Driver* driver = reinterpret_cast<Driver* (*)()>(
@@ -90,8 +90,20 @@ void OnWork(const Work& work) {
   if (kinds[work.kind]) Keep(work);
 }
 
+void OnNode(uint64_t id, uint64_t original) {
+  CUpti_GraphData graph{.node = reinterpret_cast<CUgraphNode>(id),
+                        .originalNode = reinterpret_cast<CUgraphNode>(original)};
+  const CUpti_ResourceData resource{.resourceDescriptor = &graph};
+  if (const CUpti_CallbackFunc function = subscriber; function && reports_nodes) {
+    function(
+        nullptr, CUPTI_CB_DOMAIN_RESOURCE,
+        original ? CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED : CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+        &resource);
+  }
+}
+
 void Initialise() {
-  static constexpr Tool kTool{OnCall, OnWork};
+  static constexpr Tool kTool{OnCall, OnWork, OnNode};
   Driver& driver = TheDriver();
   if (driver.tool) return;
   // The real one waits for all GPU work of the process, and no thread can launch meanwhile.
@@ -171,13 +183,25 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
   {                                       \
     CUPTI_DRIVER_TRACE_CBID_##call, #call \
   }
-  static constexpr std::pair<uint32_t, const char*> kNames[] = {
-      NAME(cuLaunchKernel),       NAME(cuGraphLaunch),   NAME(cuStreamSynchronize),
-      NAME(cuMemcpyHtoDAsync_v2), NAME(cuMemsetD8Async), NAME(cuMemAlloc_v2),
-      NAME(cuMemFree_v2),         NAME(cuMemHostAlloc),  NAME(cuStreamBeginCapture_v2),
-      NAME(cuStreamEndCapture),   NAME(cuEventQuery),    NAME(cuProfilerStart),
-      NAME(cuProfilerStop),       NAME(cuMemUnmap),      NAME(cuStreamDestroy_v2),
-      NAME(cuCtxDestroy_v2)};
+  static constexpr std::pair<uint32_t, const char*> kNames[] = {NAME(cuLaunchKernel),
+                                                                NAME(cuGraphLaunch),
+                                                                NAME(cuStreamSynchronize),
+                                                                NAME(cuMemcpyHtoDAsync_v2),
+                                                                NAME(cuMemsetD8Async),
+                                                                NAME(cuMemAlloc_v2),
+                                                                NAME(cuMemFree_v2),
+                                                                NAME(cuMemHostAlloc),
+                                                                NAME(cuStreamBeginCapture_v2),
+                                                                NAME(cuStreamEndCapture),
+                                                                NAME(cuEventQuery),
+                                                                NAME(cuProfilerStart),
+                                                                NAME(cuProfilerStop),
+                                                                NAME(cuMemUnmap),
+                                                                NAME(cuStreamDestroy_v2),
+                                                                NAME(cuCtxDestroy_v2),
+                                                                NAME(cuEventRecord),
+                                                                NAME(cuStreamWaitEvent),
+                                                                NAME(cuMemMap)};
   for (const auto& [known, text] : kNames) {
     if (known == id && domain == CUPTI_CB_DOMAIN_DRIVER_API) return *name = text, CUPTI_SUCCESS;
   }
@@ -207,14 +231,28 @@ CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType type) {
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
   subscriber = nullptr;
+  reports_nodes = false;
   for (auto& on : callbacks) on = false;
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain,
+CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
                                 CUpti_CallbackId id) {
   if (const long delay = Setting("STANDIN_ENABLE_US", 0)) usleep(delay);
-  return callbacks[id] = on, CUPTI_SUCCESS;
+  (domain == CUPTI_CB_DOMAIN_RESOURCE ? reports_nodes : callbacks[id]) = on;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t* id) {
+  *id = reinterpret_cast<uint64_t>(node);
+  return CUPTI_SUCCESS;
+}
+
+// A stream of the stand-in driver begins with its id.
+CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t* id) {
+  if (reinterpret_cast<uintptr_t>(stream) <= 2) return CUPTI_ERROR_INVALID_STREAM;
+  *id = *reinterpret_cast<const uint32_t*>(stream);
+  return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {

@@ -26,6 +26,8 @@ push = bind(job, "job_push", None, c_char_p)
 capture_end = bind(job, "job_capture_end", c_void_p)
 replay = bind(job, "job_replay", None, c_void_p)
 use_stream = bind(job, "job_use_stream", None, c_int)
+record_event = bind(job, "job_record_event", None, ctypes.POINTER(c_void_p))
+wait_for_event = bind(job, "job_wait_for_event", None, c_void_p)
 UNTIL_RELEASED, RELEASES = -1, -2  # as lengths of kernels: see standin.h
 
 

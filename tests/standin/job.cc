@@ -78,6 +78,12 @@ void job_use_stream(int number) {
   stream = streams[number];
 }
 
+void job_record_event(CUevent* event) {
+  if (!*event) Check(cuEventCreate(event, 0));
+  Check(cuEventRecord(*event, Stream()));
+}
+void job_wait_for_event(CUevent event) { Check(cuStreamWaitEvent(Stream(), event, 0)); }
+
 void job_memset(size_t bytes) { Check(cuMemsetD8Async(1, 0, bytes, Stream())); }
 void job_push(const char* name) { nvtxRangePushA(name); }
 void job_pop() { nvtxRangePop(); }

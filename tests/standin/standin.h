@@ -46,6 +46,7 @@ struct Work {
 struct Tool {
   uint32_t (*call)(CUpti_CallbackId, CUpti_CallbackData*);  // gives the correlation id
   void (*work)(const Work&);
+  void (*node)(uint64_t id, uint64_t original);  // of a graph was made; its handle is its id
 };
 
 struct Driver {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "standin.h"
+#include "torch_collectives.h"
 
 namespace at {
 
@@ -88,7 +89,15 @@ struct Device {
   int8_t type, index;
 };
 void reportMemoryUsageToProfiler(void*, int64_t, size_t, size_t, Device) {}
+void reportOutOfMemoryToProfiler(int64_t, size_t, size_t, Device) {}
 }  // namespace c10
+
+// NOLINTBEGIN(performance-unnecessary-value-param): the signature is PyTorch's.
+torch::ParamCommsDebugInfo::ParamCommsDebugInfo(std::tuple<std::string, std::string>, int,
+                                                std::string&&, int64_t, int64_t, c10::ScalarType,
+                                                std::vector<int64_t>, std::vector<int64_t>, int,
+                                                int, int) {}
+// NOLINTEND(performance-unnecessary-value-param)
 
 extern "C" {
 uint64_t torch_make_node() { return at::nodes_made++; }

@@ -110,8 +110,9 @@ void FindLaunchBound(const RuleContext& context) {
         "larger batch.";
   } else if (const KernelUse* loop = LoopOfTinyKernels(gpu)) {
     finding.advice = fmt::format(
-        "Most launches are of {}, one after another: do that loop's work in one launch. {}",
-        context.NameOf(*loop), finding.advice);
+        "Most launches are of {}, one after another. Batch that loop into one launch, on all its "
+        "data at once.",
+        context.NameOf(*loop));
     finding.cure = Cure::kKernelsAndLaunches;
     finding.savings.resize(gpu.kernels.size());
     finding.savings[loop - gpu.kernels.data()] = kOverheadShare;

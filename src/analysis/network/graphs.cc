@@ -10,6 +10,8 @@ namespace {
 
 // Layers and lines are looked for only in this many of the largest graphs.
 constexpr size_t kMostExamined = 100;
+// Set in the likeness of a kernel that Inductor has fused.
+constexpr uint64_t kFusedBit = 1;
 
 uint64_t WithGrid(uint64_t name, const LaunchConfig& config) {
   return Mix(Mix(Mix(Mix(0, name), config.grid_x), config.grid_y), config.grid_z);
@@ -28,7 +30,8 @@ uint64_t SignatureOf(const Model& model, const GraphReplay& replay) {
 // Inductor names a kernel after all that it fused, and numbers it, so names differ between layers.
 uint64_t LikenessOf(const Capture& capture, const LaunchConfig& config) {
   const std::string& name = capture.strings[config.name];
-  return WithGrid(HashBytes(IsFusedByInductor(name) ? "fused" : StableKernelName(name)), config);
+  if (IsFusedByInductor(name)) return WithGrid(0, config) | kFusedBit;
+  return WithGrid(HashBytes(StableKernelName(name)), config) & ~kFusedBit;
 }
 
 // For each replay, the fullest one of its graph: a capture's edges may cut a replay short.
@@ -60,23 +63,52 @@ Nanos IdleTimeAmong(std::vector<Interval>& runs) {
   return idle;
 }
 
-void FoldLayers(const std::vector<GraphNode>& nodes, GraphRow& row) {
+// Where each exact repeat begins, and where the last ends.
+struct Layers {
+  size_t count = 0;
+  std::vector<size_t> starts;
+};
+
+Layers FindLayers(const std::vector<GraphNode>& nodes, bool with_fused) {
   std::vector<uint64_t> sequence;
-  sequence.reserve(nodes.size());
-  for (const GraphNode& node : nodes) sequence.push_back(node.likeness);
+  std::vector<size_t> positions;
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    if (!with_fused && nodes[i].likeness & kFusedBit) continue;
+    sequence.push_back(nodes[i].likeness);
+    positions.push_back(i);
+  }
+  positions.push_back(nodes.size());
   const std::optional<Repeats> repeats = FindRepeats(sequence);
-  if (!repeats) return;
-  row.layers = repeats->count;
+  if (!repeats) return {};
+  Layers layers{repeats->count};
+  for (size_t i = 0; i <= repeats->exact; ++i)
+    layers.starts.push_back(positions[repeats->start + i * repeats->length]);
+  return layers;
+}
+
+// Inductor may fuse every second layer in another way. The libraries' kernels still repeat in each.
+void FoldLayers(const std::vector<GraphNode>& nodes, GraphRow& row) {
+  const Layers layers =
+      std::max(FindLayers(nodes, true), FindLayers(nodes, false),
+               [](const Layers& a, const Layers& b) { return a.count < b.count; });
+  if (!layers.count) return;
+  row.layers = layers.count;
+  const auto layer = [&](size_t i) {
+    return std::span(nodes).subspan(layers.starts[i], layers.starts[i + 1] - layers.starts[i]);
+  };
   // Its names are those of a layer in the middle, which is fused with nothing around the layers.
-  const auto stretch = std::span(nodes).subspan(repeats->start, repeats->exact * repeats->length);
-  for (const GraphNode& node :
-       stretch.subspan(repeats->exact / 2 * repeats->length, repeats->length))
+  const std::span<const GraphNode> shown = layer((layers.starts.size() - 1) / 2);
+  for (const GraphNode& node : shown)
     row.layer.push_back({node.name, node.kind, node.inferred_site, node.captured_site});
-  for (size_t i = 0; i < stretch.size(); ++i) {
-    GraphNode& sum = row.layer[i % repeats->length];
-    sum.count += stretch[i].count;
-    sum.total += stretch[i].total;
-    sum.activity.Add(stretch[i].activity);
+  for (size_t i = 0; i + 1 < layers.starts.size(); ++i) {
+    if (!std::ranges::equal(layer(i), shown, {}, &GraphNode::likeness, &GraphNode::likeness))
+      continue;
+    for (size_t at = 0; const GraphNode& node : layer(i)) {
+      GraphNode& sum = row.layer[at++];
+      sum.count += node.count;
+      sum.total += node.total;
+      sum.activity.Add(node.activity);
+    }
   }
 }
 

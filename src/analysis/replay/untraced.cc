@@ -5,7 +5,11 @@ namespace {
 
 using namespace replay;
 
-constexpr double kTracingShareOfLaunch = 0.5;
+// Tracing takes 13 to 18% of the time of the benchmark's two launch-bound jobs, partly inside each
+// launch and partly in the caches that the code after it finds cold. That comes to at most 5 µs for
+// a launch. See docs/performance.md.
+constexpr double kShareOfTracing = 0.15;
+constexpr Nanos kMostForLaunch = 5 * kMicrosecond;
 
 }  // namespace
 
@@ -15,7 +19,8 @@ Factors WithoutTracing(const Report& report, const Replay& replay) {
     const Task& task = replay.tasks().all[id];
     const Replay::TaskSum& sum = replay.SumOf(id);
     if (!sum.total || !report.processes[task.process].traced) continue;
-    if (task.kind == TaskKind::kLaunch) factors[id] = 1 - kTracingShareOfLaunch;
+    if (task.kind == TaskKind::kLaunch || task.kind == TaskKind::kDispatch)
+      factors[id] = 1 - std::min(kShareOfTracing, Share(sum.count * kMostForLaunch, sum.total));
     if (task.kind == TaskKind::kGraphLaunch)
       factors[id] = std::min(1.0, Share(sum.count * kUntracedGraphLaunch, sum.total));
   }

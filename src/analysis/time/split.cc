@@ -2,6 +2,7 @@
 #include "analysis/time/split.h"
 
 #include "analysis/time/from_outside.h"
+#include "analysis/time/hidden_loops.h"
 #include "analysis/time/idle_causes.h"
 #include "model/durations.h"
 #include "model/part.h"
@@ -238,10 +239,16 @@ class Sweep {
     processes_[ProcessOf(gap.device)].untraced.ForEachOverlap(
         gap.start, gap.end, [&](Nanos, Nanos, uint32_t) { traced = false; });
     if (!traced) return;
+    const auto record = [&](Nanos from, Nanos until, const Cause& cause) {
+      scope_.ForEachPiece(ProcessOf(gap.device), from, until, [&](Nanos start, Nanos end) {
+        Record(gap.device, start, end, cause, in_span);
+      });
+    };
     for (const IdlePiece& piece : causes_.Explain(gap)) {
-      scope_.ForEachPiece(
-          ProcessOf(gap.device), piece.start, piece.end,
-          [&](Nanos start, Nanos end) { Record(gap.device, start, end, piece.cause, in_span); });
+      hidden_loops_[gap.device].Divide(
+          piece.start, piece.end,
+          [&](Nanos from, Nanos until, uint32_t) { record(from, until, {Part::kCompute}); },
+          [&](Nanos from, Nanos until) { record(from, until, piece.cause); });
     }
   }
 
@@ -281,6 +288,7 @@ class Sweep {
   const Capture& capture_;
   const std::optional<Interval> span_of_whole_;
   IdleCauses causes_;
+  const std::vector<Track> hidden_loops_ = FindHiddenLoops(model_);
   std::vector<GpuTime> times_;
   std::vector<uint32_t> copy_uses_;  // by copy: its row in its GPU's `copies`, or kNone
   std::vector<GpuState> gpus_;

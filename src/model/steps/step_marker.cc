@@ -67,7 +67,7 @@ std::map<uint64_t, OptimizerUse> uses) {
     if (use.count > most.count) most = use;
   }
   // A warm-up has a line of its own, and is over before the loop begins.
-  std::erase_if(uses, [&](const auto& entry) { return entry.second.last_end < most.first_start; });
+  std::erase_if(uses, [&](const auto& entry) { return entry.second.last_end <= most.first_start; });
   const OptimizerUse* best = nullptr;
   for (const auto& [key, use] : uses) {
     if (use.count < 2 || use.count * kMostPerStep < most.count) continue;

@@ -309,6 +309,16 @@ TEST(Steps, TwoOptimizersMakeOneStep) {
   EXPECT_EQ(ExpectSteps(job, Kind::kOptimizer, 4).at(0).start, job.capture.calls[2].start);
 }
 
+TEST(Steps, AWarmUpFromAnotherLineDoesNotHideTheLoop) {
+  SyntheticJob job;
+  for (int step = 0; step < 9; ++step) {
+    job.InRange("Optimizer.step#Adam.step", RangeKind::kAnnotation,
+                [&] { job.At(step < 3 ? 20 : 30).Launch("adam", ms); });
+    job.capture.ranges.back().stack = job.stack;
+  }
+  ExpectSteps(job, Kind::kOptimizer, 7);
+}
+
 TEST(Steps, StepsOfSlightlyDifferentWorkNeedNoWait) {
   SyntheticJob job;
   std::mt19937 random(3);

@@ -10,6 +10,7 @@ export interface Report {
   standstill: Standstill | null;
   processes: Process[];
   gpus: Gpu[];
+  findings_together: FindingsTogether | null;
   steps: Steps;
   critical_path: CriticalPath;
   kinds: KindRow[];
@@ -17,6 +18,8 @@ export interface Report {
   modules_left_out?: number;
   graphs: GraphRow[];
   graphs_left_out?: number;
+  compiled_kernels: CompiledKernel[];
+  compiled_kernels_left_out?: number;
   efficiency: Efficiency;
   kernels: KernelRow[];
   profiles: Profile[];
@@ -142,10 +145,16 @@ export interface Gpu extends Owner {
   alignment: Alignment | null;
 }
 
+export interface FindingsTogether {
+  expected_share: number;
+  ids: string[];
+}
+
 export interface Steps extends Spread {
   count: number;
   on_gpu: Spread;
   source: string | null;
+  untraced_ns: number | null;
   certain: boolean | null;
   kinds: StepKind[];
   list?: Step[];
@@ -179,9 +188,20 @@ export interface GraphRow extends Site, Spread {
   copies: number;
   gpu_ns: number;
   gaps_ns: number;
+  captured_ns: number;
   kinds: KindTime[];
   layer: Layer | null;
   inferred_lines: InferredLine[];
+}
+
+export interface CompiledKernel extends Site {
+  name: string;
+  count: number;
+  gpu_ns: number;
+  operators: string[];
+  inputs: string[];
+  source_file: string;
+  source_line: number;
 }
 
 export interface Efficiency {
@@ -318,6 +338,9 @@ export interface Memory {
   peak_bytes: number | null;
   peak: Peak | null;
   at_peak: Holder[];
+  modules: ModuleHolder[];
+  out_of_memory: OutOfMemory[];
+  out_of_memory_left_out?: number;
   pools: Pool[];
   pools_left_out?: number;
   lines: AllocationRow[];
@@ -564,18 +587,30 @@ export interface Line {
   function: string | null;
 }
 
-export interface Peak {
+export interface Peak extends MemoryLevels {
   pool: number;
-  allocated_bytes: number;
-  reserved_bytes: number | null;
-  gpu_used_bytes: number | null;
-  gpu_total_bytes: number | null;
 }
 
 export interface Holder extends Site {
+  module: string | null;
   role: string;
   bytes: number;
   blocks: number | null;
+}
+
+export interface ModuleHolder {
+  path: string;
+  bytes: number;
+  blocks: number;
+}
+
+export interface OutOfMemory extends Owner, Site, MemoryLevels {
+  device: number | null;
+  time_ns: number;
+  count: number;
+  requested_bytes: number;
+  stack: Line[];
+  holders: Holder[];
 }
 
 export interface Pool extends Owner {
@@ -619,5 +654,13 @@ export interface LayerKernel {
   kind: string;
   mean_ns: number;
   counters?: Counters;
+  captured?: Site;
   inferred?: Site;
+}
+
+export interface MemoryLevels {
+  allocated_bytes: number;
+  reserved_bytes: number | null;
+  gpu_used_bytes: number | null;
+  gpu_total_bytes: number | null;
 }
