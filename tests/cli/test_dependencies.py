@@ -50,7 +50,9 @@ def test_four_real_ranks_under_fsdp_with_a_late_one(gputap):
     capture = DATA / "ranks" / "fsdp-4-late.gputap"
     report = gputap.json("report", capture)
     layer = (512 * 512 + 512) * 4
-    assert {(r["kind"], r["bytes"], r["group_size"]) for r in report["collectives"] if r["bytes"]} == {
+    assert {
+        (r["kind"], r["bytes"], r["group_size"]) for r in report["collectives"] if r["bytes"]
+    } == {
         ("all_gather", layer, 4),
         ("reduce_scatter", layer, 4),
         ("all_reduce", 4, 4),

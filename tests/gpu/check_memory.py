@@ -17,7 +17,9 @@ def failure_is_saved(turn, ending):
     job.hear(180)
     turn.alone()
     options = ["--flight", "1s", "--dump-on", "oom", "--max-files", "1", "-o", turn.output]
-    with subprocess.Popen([GPUTAP, "record", "-p", str(job.pid), "-d", "15s", *options]) as recorder:
+    with subprocess.Popen(
+        [GPUTAP, "record", "-p", str(job.pid), "-d", "15s", *options]
+    ) as recorder:
         time.sleep(1)
         job.tell("steps", 45)
         job.process.stdin.close() if recorder.wait(30) == 0 else job.kill()

@@ -45,7 +45,9 @@ def two_ranks(fault):
         envs = [{"STORE": f"{folder}/store", "WORLD_SIZE": "2", "RANK": rank} for rank in "01"]
         # Each pair has a status service of its own, and so has a rank that stands for another host.
         for rank, env in enumerate(envs):
-            env["NCCL_RAS_ADDR"] = f"127.0.0.1:{28028 + FAULTS.index(fault) + rank * (fault == 'gone')}"
+            env["NCCL_RAS_ADDR"] = (
+                f"127.0.0.1:{28028 + FAULTS.index(fault) + rank * (fault == 'gone')}"
+            )
         with (
             Job(sys.executable, STUCK, fault, env=envs[0]) as first,
             Job(sys.executable, STUCK, fault, env=envs[1]) as second,

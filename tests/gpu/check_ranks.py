@@ -19,7 +19,9 @@ def ranks(turn, count, *arguments):
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         env = {"STORE": f"{folder}/store", "WORLD_SIZE": str(count), "NCCL_RAS_ENABLE": "0"}
         jobs = [
-            stack.enter_context(Job(sys.executable, JOB, *arguments, env={**env, "RANK": str(rank)}))
+            stack.enter_context(
+                Job(sys.executable, JOB, *arguments, env={**env, "RANK": str(rank)})
+            )
             for rank in range(count)
         ]
         for job in jobs:
@@ -58,7 +60,9 @@ def collectives(turn, case):
     kind, count = case[:-2], int(case[-1])
     with ranks(turn, count, kind) as jobs:
         releases = Counter(
-            process["release"] for _ in range(captures(50)) for process in record(turn, jobs, "20ms")
+            process["release"]
+            for _ in range(captures(50))
+            for process in record(turn, jobs, "20ms")
         )
         record(turn, jobs, "1s")
     return f"{check_collectives(turn, kind, count)} runs; {dict(releases)}"

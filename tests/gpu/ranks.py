@@ -29,7 +29,9 @@ def main(kind, late=None):
     os.environ.update(NCCL_HOSTID=f"host-{RANK}", NCCL_SOCKET_IFNAME="lo", NCCL_IB_DISABLE="1")
     store = distributed.FileStore(os.environ["STORE"], WORLD)
     device = torch.device("cuda:0")
-    distributed.init_process_group("nccl", store=store, rank=RANK, world_size=WORLD, device_id=device)
+    distributed.init_process_group(
+        "nccl", store=store, rank=RANK, world_size=WORLD, device_id=device
+    )
     pair, _ = distributed.new_subgroups(2, group_desc="pair")
     model = parallel_model(kind)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.0)

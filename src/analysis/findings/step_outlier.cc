@@ -30,7 +30,7 @@ void FindStepOutlier(const RuleContext& context) {
   // These have findings of their own, which name the cause better.
   const bool explained = part == Part::kInput || part == Part::kHostStall ||
                          (part == Part::kModuleLoad && context.HasFound("recompiling")) ||
- (part == Part::kUnknown && context.HasFound("shared-gpu"));
+                         (part == Part::kUnknown && context.HasFound("shared-gpu"));
   if (explained && Share(context.gpu.split[part], context.gpu.split.total()) >= kWorthReporting) {
     return;
   }

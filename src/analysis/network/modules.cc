@@ -3,6 +3,7 @@
 #include <span>
 
 #include "frameworks/module_names.h"
+#include "model/graphs.h"
 
 namespace gputap {
 namespace {
@@ -92,13 +93,34 @@ class CallEstimator {
   std::vector<StackId> path_;
 };
 
+// A graph that was seen being captured calls its modules at each replay, and not while it is built.
 void EstimateCalls(const Model& model, const Scope& scope, std::vector<ModuleRow>& sums) {
+  const Capture& capture = model.capture;
+  IdsMap<bool> made_node;
+  IdsMap<std::vector<uint32_t>> replayed;  // by call
+  for (const CapturedNode& node : capture.captured_nodes)
+    made_node[{node.process, node.correlation}] = true;
+  if (made_node.size()) {
+    for (GraphReplay& replay : FindGraphReplays(capture))
+      replayed[{replay.call}] = std::move(replay.kernels);
+  }
   CallEstimator estimator(model, sums);
-  for (uint32_t i = 0; const Call& call : model.capture.calls) {
-    const Origin& origin = model.OriginOf(i++);
-    if (QueuesWork(call.kind) && origin.stack && !model.InBackward(origin))
-      estimator.AddLaunch(call.thread, origin.stack,
-                          scope.HoldsOnHost(model.ProcessOf(call.thread), call.start));
+  for (uint32_t i = 0; i < capture.calls.size(); ++i) {
+    const Call& call = capture.calls[i];
+    const uint32_t process = model.ProcessOf(call.thread);
+    if (!QueuesWork(call.kind) || made_node.find({process, call.correlation}) != made_node.end())
+      continue;
+    const auto add = [&](const Origin& origin) {
+      if (origin.stack && !model.InBackward(origin))
+        estimator.AddLaunch(call.thread, origin.stack, scope.HoldsOnHost(process, call.start));
+    };
+    const auto graph = replayed.find({i});
+    if (graph == replayed.end() || graph->second.empty() ||
+        !model.NodeOf(capture.kernels[graph->second[0]])) {
+      add(model.OriginOf(i));
+      continue;
+    }
+    for (const uint32_t row : graph->second) add(model.OriginOf(capture.kernels[row]));
   }
 }
 

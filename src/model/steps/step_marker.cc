@@ -60,7 +60,7 @@ bool EndsStepBetter(const Capture& capture, const OptimizerUse& a, const Optimiz
 
 // A GAN steps its critic up to a few times for each step of its generator.
 std::optional<StepMarker> FromOptimizers(const Capture& capture,
-std::map<uint64_t, OptimizerUse> uses) {
+                                         std::map<uint64_t, OptimizerUse> uses) {
   constexpr size_t kMostPerStep = 8;
   OptimizerUse most;
   for (const auto& [key, use] : uses) {
@@ -96,7 +96,8 @@ std::optional<StepMarker> FromFrameworks(const ProcessRows& rows) {
     if (const auto prefix = EngineStepPrefix(name)) engine = std::max(engine, *prefix);
     if (!IsOptimizerStep(name)) continue;
     OptimizerUse& use = optimizers[uint64_t{range.name} << 32 | range.stack];
-    use = {range.name, range.stack, use.count + 1, use.count ? use.first_start : range.start, range.end};
+    use = {range.name, range.stack, use.count + 1, use.count ? use.first_start : range.start,
+           range.end};
   }
   if (auto marker = FromOptimizers(rows.capture, std::move(optimizers))) return marker;
   if (engine.empty()) return std::nullopt;
