@@ -115,6 +115,8 @@ class Context {
   bool told_torch_number = false;
   uint32_t autograd_sequence = 0;
   uint32_t calls_since_autograd_node = 0;
+  uint64_t unmapped_bytes = 0;  // that the thread has created, and not yet given an address
+  bool was_refused_memory = false;
   int own_calls = 0;    // above 0 while the thread's CUDA calls are the agent's
   int gated_calls = 0;  // above 0 inside a call that the inspector has seen begin
 

@@ -21,18 +21,26 @@ struct MapParameters {
 };
 
 // False when the call changed nothing that has an address.
-bool ReadChange(Role role, const CUpti_CallbackData& call, wire::MemoryRecord& record) {
+bool ReadChange(Context& context, Role role, const CUpti_CallbackData& call,
+                wire::MemoryRecord& record) {
   if (role == Role::kFree || role == Role::kFreePinned) {
     record.address = ParametersOf<uint64_t>(call);
+  } else if (role == Role::kCreateUnmapped) {
+    context.unmapped_bytes += ParametersOf<AllocateParameters>(call).bytes;
   } else if (role == Role::kMap || role == Role::kUnmap) {
     const auto& [address, bytes] = ParametersOf<MapParameters>(call);
     record.address = address;
     record.bytes = role == Role::kMap ? static_cast<int64_t>(bytes) : -static_cast<int64_t>(bytes);
+    if (role == Role::kMap && bytes > context.unmapped_bytes) {
+      record.outcome = wire::MemoryOutcome::kMappedAgain;
+    } else if (role == Role::kMap) {
+      context.unmapped_bytes -= bytes;
+    }
   } else if (role == Role::kAllocatePitched) {
     const auto& pitched = ParametersOf<AllocatePitchedParameters>(call);
     record.address = *pitched.address;
     record.bytes = static_cast<int64_t>(*pitched.pitch * pitched.height);
-  } else if (role != Role::kCreateUnmapped) {
+  } else {
     record.address = *ParametersOf<AllocateParameters>(call).address;
     record.bytes = static_cast<int64_t>(ParametersOf<AllocateParameters>(call).bytes);
   }
@@ -54,10 +62,15 @@ void OnMemoryCall(Context& context, Role role, const CUpti_CallbackData& call,
   if (result == CUDA_ERROR_OUT_OF_MEMORY &&
       (role == Role::kAllocate || role == Role::kCreateUnmapped)) {
     record.bytes = static_cast<int64_t>(ParametersOf<AllocateParameters>(call).bytes);
-    record.failed = 1;
+    record.outcome = wire::MemoryOutcome::kNoRoom;
+    if (!IsOn(wire::kMemory)) return;
+    context.was_refused_memory = true;
   } else {
-    if (result != CUDA_SUCCESS || !ReadChange(role, call, record)) return;
-    if (context.probes && !(context.probes->OnMemory(record) && IsOn(wire::kMemory))) return;
+    if (result != CUDA_SUCCESS || !ReadChange(context, role, call, record)) return;
+    // Without its second try, a refusal would look final.
+    const bool is_retry = record.bytes > 0 && std::exchange(context.was_refused_memory, false);
+    if (context.probes && !(context.probes->OnMemory(record) && IsOn(wire::kMemory)) && !is_retry)
+      return;
   }
   if (!record.stack) record.stack = PythonStack(context);
   context.ring.Append(record);

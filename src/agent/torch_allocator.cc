@@ -41,7 +41,7 @@ void OnFailure(int64_t bytes, size_t allocated, size_t reserved, uint16_t device
   Hook([&](Context& context) {
     wire::MemoryRecord record = RecordOf(context, bytes, allocated, reserved, device);
     record.stack = PythonStack(context);
-    record.failed = 1;
+    record.outcome = wire::MemoryOutcome::kNoRoom;
     context.ring.Append(record);
   });
   report_failure(bytes, allocated, reserved, device);

@@ -30,6 +30,8 @@ class RecordedEvents {
     const Entry& entry = entries_[key % std::size(entries_)];
     const uint64_t value = entry.value.load(std::memory_order_relaxed);
     if (entry.check.load(std::memory_order_relaxed) != (key ^ value)) return;
+    // Another thread has recorded it again during the wait.
+    if (static_cast<int32_t>(static_cast<uint32_t>(value) - wait.correlation) > 0) return;
     wait.event_stream = static_cast<uint32_t>(value >> 32);
     wait.event_correlation = static_cast<uint32_t>(value);
   }

@@ -56,6 +56,7 @@ class KinetoWriter {
     ForEachWork(capture_, [&](const auto& work) { WriteWork(work); });
     WriteMemory();
     WriteCounters();
+    if (!options_.tensorboard) WriteNodesAndWaits();
     out_ += "\n]}\n";
   }
 
@@ -67,6 +68,10 @@ class KinetoWriter {
   Track TrackOf(uint32_t thread) const {
     const Thread& row = capture_.threads[thread];
     return {tracks_.processes[row.process], static_cast<int64_t>(row.tid)};
+  }
+
+  int64_t StreamId(uint64_t id) const {
+    return id == kNone ? -1 : static_cast<int64_t>(id + first_stream_);
   }
 
   static std::string Quote(std::string_view text) {
@@ -128,6 +133,13 @@ class KinetoWriter {
     if (stack != last_stack_)
       last_stack_text_ = Quote(CallStackText(capture_, last_stack_ = stack));
     out_.append(",\"Call stack\":").append(last_stack_text_);
+  }
+
+  template <class CallOrNode>
+  void OperatorArguments(const CallOrNode& row) {
+    if (row.operation) out_.append(",\"Operator\":").append(Quoted(row.operation));
+    if (row.arguments) out_.append(",\"Operator arguments\":").append(Quoted(row.arguments));
+    if (row.begins_operation) out_ += ",\"Begins operator\":1";
   }
 
   void RangeArguments(const Range& range) {
@@ -242,9 +254,7 @@ class KinetoWriter {
     file_.Print(",\"correlation\":{}", CorrelationOf(index, correlations_.Of(call)));
     if (call.sequence) file_.Print(",\"Sequence number\":{}", call.sequence - 1);
     if (call.library) out_.append(",\"library\":").append(Quoted(call.library));
-    if (call.operation) out_.append(",\"Operator\":").append(Quoted(call.operation));
-    if (call.arguments) out_.append(",\"Operator arguments\":").append(Quoted(call.arguments));
-    if (call.begins_operation) out_ += ",\"Begins operator\":1";
+    OperatorArguments(call);
     if (!options_.tensorboard) StackArgument(call.stack);
     out_ += "}}";
     if (!flow_due_[index]) return;
@@ -335,7 +345,7 @@ class KinetoWriter {
   void WriteWork(const Work& work) {
     const Stream& stream = capture_.streams[work.stream];
     const Device& device = capture_.devices[stream.device];
-    const auto stream_id = static_cast<int64_t>(stream.id + first_stream_);
+    const auto stream_id = StreamId(stream.id);
     // Spans of one track must nest, so work that overlaps on one stream gets more tracks.
     Lanes& lanes = lanes_[{stream.device, stream.id}];
     const size_t lanes_before = lanes.size();
@@ -385,16 +395,44 @@ class KinetoWriter {
         const auto total = static_cast<int64_t>(growth[event.device] += event.bytes);
         event.total_allocated = event.total_reserved = std::max<int64_t>(total, 0);
       }
-      const bool on_host = event.device == kNone;
-      Begin('i', "cpu_instant_event", "\"[memory]\"", TrackOf(event.thread), event.start);
-      file_.Print(
-          R"(,"s":"t","args":{{"Device Type":{:d},"Device Id":{},"Bytes":{},"Allocator":"{}")",
-          !on_host, on_host ? int64_t{-1} : capture_.devices[event.device].ordinal, event.bytes,
-          LabelOf(event.allocator));
-      if (event.address) file_.Print(",\"Addr\":{}", event.address);
-      if (event.total_allocated >= 0) file_.Print(",\"Total Allocated\":{}", event.total_allocated);
-      if (event.total_reserved >= 0) file_.Print(",\"Total Reserved\":{}", event.total_reserved);
+      WriteMemoryEvent(R"("[memory]")", event);
+    }
+    for (const MemoryEvent& request : capture_.failed_allocations)
+      WriteMemoryEvent(R"("[OutOfMemory]")", request);
+  }
+
+  void WriteMemoryEvent(std::string_view quoted_name, const MemoryEvent& event) {
+    const bool on_host = event.device == kNone;
+    Begin('i', "cpu_instant_event", quoted_name, TrackOf(event.thread), event.start);
+    file_.Print(
+        R"(,"s":"t","args":{{"Device Type":{:d},"Device Id":{},"Bytes":{},"Allocator":"{}")",
+        !on_host, on_host ? int64_t{-1} : capture_.devices[event.device].ordinal, event.bytes,
+        LabelOf(event.allocator));
+    if (event.address) file_.Print(",\"Addr\":{}", event.address);
+    if (event.total_allocated >= 0) file_.Print(",\"Total Allocated\":{}", event.total_allocated);
+    if (event.total_reserved >= 0) file_.Print(",\"Total Reserved\":{}", event.total_reserved);
+    if (!options_.tensorboard) StackArgument(event.stack);
+    out_ += "}}";
+  }
+
+  // As metadata, which other readers pass over.
+  void WriteNodesAndWaits() {
+    for (const CapturedNode& node : capture_.captured_nodes) {
+      Begin('M', "__metadata", R"("graph_node")", {tracks_.processes[node.process], 0},
+            options_.origin);
+      file_.Print(R"(,"args":{{"graph id":{},"graph node id":{},"correlation":{},"kernel":{})",
+                  node.graph, node.graph_node, node.correlation, Quoted(node.kernel));
+      OperatorArguments(node);
+      StackArgument(node.stack);
       out_ += "}}";
+    }
+    for (const CallWait& wait : capture_.waits) {
+      Begin('M', "__metadata", R"("wait")", {tracks_.processes[wait.process], 0},
+            std::max(wait.start, options_.origin));
+      file_.Print(R"(,"args":{{"correlation":{},"stream":{},"wait_on_stream":{},)"
+                  R"("wait_on_cuda_event_record_corr_id":{}}}}})",
+                  wait.correlation, StreamId(wait.stream), StreamId(wait.event_stream),
+                  wait.event_correlation);
     }
   }
 

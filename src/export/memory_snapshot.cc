@@ -141,45 +141,55 @@ class SnapshotWriter {
     if (unknown > 0) WriteSegment(ordinal, kAddressOfUnknown, unknown, 0);
   }
 
-  void WriteEntry(std::string_view action, uint32_t event, int64_t address, int64_t bytes,
+  void WriteEntry(std::string_view action, Nanos time, int64_t address, int64_t bytes,
                   StackId stack) {
     Open(kEmptyDictionary);
     Field("action", action);
     Field("addr", address);
     Field("size", bytes);
     Field("stream", 0);
-    Field("time_us", capture_.memory[event].start / kMicrosecond);
+    if (action == "oom") Field("device_free", 0);  // not known, but PyTorch's viewer reads it
+    Field("time_us", time / kMicrosecond);
     WriteFrames(stack);
     Code(kSetMarked);
     file_.Drain();
   }
 
-  void WriteFree(uint32_t event, int64_t address, int64_t bytes, StackId stack) {
+  void WriteFree(Nanos time, int64_t address, int64_t bytes, StackId stack) {
     for (const char* action : {"free_requested", "free_completed"})
-      WriteEntry(action, event, address, bytes, stack);
+      WriteEntry(action, time, address, bytes, stack);
   }
 
   void WriteHistory(const MemoryPool& pool) {
     std::multimap<uint32_t, const MemoryBlock*> ends;  // of the blocks that are alive, by event
     auto next = pool.blocks.begin();
+    auto failure = capture_.failed_allocations.begin();
+    const auto write_failures_before = [&](Nanos time) {
+      for (; failure != capture_.failed_allocations.end() && failure->start < time; ++failure) {
+        if (failure->device == pool.device)
+          WriteEntry("oom", failure->start, 0, failure->bytes, failure->stack);
+      }
+    };
     for (const MemoryLevel& level : pool.levels) {
+      const MemoryEvent& event = capture_.memory[level.event];
+      write_failures_before(event.start);
       bool frees_known_block = false;
       while (const auto ended = ends.extract(level.event)) {
         const MemoryBlock& block = *ended.mapped();
-        WriteFree(level.event, AddressOf(block.made), block.bytes, block.stack);
+        WriteFree(event.start, AddressOf(block.made), block.bytes, block.stack);
         frees_known_block |= block.fate == MemoryBlock::Fate::kFreed;
       }
-      const MemoryEvent& event = capture_.memory[level.event];
       if (next != pool.blocks.end() && next->made == level.event) {
         if (next->end != next->made) {
-          WriteEntry("alloc", level.event, AddressOf(level.event), next->bytes, next->stack);
+          WriteEntry("alloc", event.start, AddressOf(level.event), next->bytes, next->stack);
           ends.emplace(next->end, &*next);
         }
         ++next;
       } else if (event.bytes < 0 && event.bytes != INT64_MIN && !frees_known_block) {
-        WriteFree(level.event, AddressOf(level.event), -event.bytes, 0);
+        WriteFree(event.start, AddressOf(level.event), -event.bytes, 0);
       }
     }
+    write_failures_before(kForever);
   }
 
   const Capture& capture_;

@@ -30,6 +30,12 @@ TEST(TritonSources, FollowsImports) {
   EXPECT_THAT(PossibleFilesOfModule("a", "z.py"), ElementsAre("a.py"));
 }
 
+TEST(TritonSources, LeavesOutANameThatIsDefinedTwice) {
+  const std::string kernel = "@triton.jit\ndef triton_(x):\n";
+  EXPECT_EQ(ReadTritonSource(kernel).kernels.size(), 1);
+  EXPECT_TRUE(ReadTritonSource(kernel + kernel + kernel).kernels.empty());
+}
+
 // Whatever lies between the kernels, and however the lines end, each keeps its own comments.
 TEST(TritonSources, FindsEachKernelAmongOtherText) {
   constexpr const char* kNoise[] = {"",

@@ -19,6 +19,9 @@ EngineFrame EngineFrameOf(std::string_view file, std::string_view function) {
     if (name == "prepare_batch_tensors") return kUploadsBatch;
     if (name == "compute_batch") return kRunsModel;
   }
+  if (file.ends_with("transformers/generation/logits_process.py") ||
+      file.ends_with("transformers/generation/stopping_criteria.py"))
+    return kChoosesToken;
   if (name == "prepare_inputs_for_generation") return kPrepares;
   const bool is_model =
       name == "forward" || name == "compile_wrapper" || !ModuleOfFrame(function).empty();

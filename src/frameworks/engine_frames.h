@@ -15,7 +15,8 @@ enum class EngineFrame : uint8_t {
   kPrepares,
   kUploadsBatch,  // see UploadedBatch
   kPrefills,
-  kRunsModel,  // if it is below a loop
+  kRunsModel,     // if it is below a loop
+  kChoosesToken,  // it may run a model of its own, as guidance does
 };
 EngineFrame EngineFrameOf(std::string_view file, std::string_view function);
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 
@@ -74,9 +75,10 @@ class SourceReader {
 
   // A kernel's helper functions come between its comments and its definition.
   void Define(std::string_view name, uint32_t number) {
-    if (!std::exchange(is_kernel_, false) || !IsPlain(name) ||
-        source.kernels.size() == kMostTritonNames)
+    if (!std::exchange(is_kernel_, false) || !IsPlain(name) || defined_.size() == kMostTritonNames)
       return;
+    // Older versions of Inductor call every kernel "triton_". A launch may be of any of them.
+    if (!defined_.insert(name).second) return (void)source.kernels.erase(std::string(name));
     TritonKernel& kernel = source.kernels[std::string(name)] = {number};
     if (!name.starts_with("triton_")) return;
     kernel.operators = std::exchange(operators_, {});
@@ -95,6 +97,7 @@ class SourceReader {
 
   bool is_kernel_ = false;   // the next function has Triton's decorator
   std::string_view module_;  // of the import whose list of names is open
+  std::set<std::string_view> defined_;
   std::string_view operators_;
   std::vector<std::string> shapes_;
 };

@@ -172,7 +172,7 @@ void ReadWaits(NsysReader& reader) {
               visit_ours);
 }
 
-void ReadMemory(NsysReader& reader) {
+void ReadMemory(NsysReader& reader, std::string_view table, std::vector<MemoryEvent>& events) {
   const auto visit = [&](const Statement& row) {
     if (!IsSaneSpan(row.Integer(0), 0)) {
       ++reader.bad_times;
@@ -197,9 +197,9 @@ void ReadMemory(NsysReader& reader) {
     if (!row.IsNull(2) && !pinned) {
       event.device = reader.builder.DeviceOf(reader.ProcessOf(process), row.Integer(2));
     }
-    reader.capture.memory.push_back(event);
+    events.push_back(event);
   };
-  reader.Scan("CUDA_GPU_MEMORY_USAGE_EVENTS",
+  reader.Scan(table,
               "start globalPid deviceId address bytes memKind memoryOperationType globalTid "
               "allocator totalAllocated totalReserved stackId",
               visit);
@@ -249,6 +249,13 @@ void ReadOurTables(NsysReader& reader) {
                                          static_cast<uint32_t>(row.Integer(5)),
                                          reader.builder.String(row.Text(6))});
               });
+  reader.Scan("GPUTAP_CAPTURED_NODES", "globalPid graphNodeId correlationId stackId demangledName",
+              [&](const Statement& row) {
+                capture.captured_nodes.push_back(
+                    {reader.ProcessOf(row.Integer(0)), static_cast<uint32_t>(row.Integer(1) >> 32),
+                     static_cast<uint32_t>(row.Integer(1)), static_cast<uint32_t>(row.Integer(2)),
+                     reader.StackOf(row.Integer(3)), reader.String(row, 4)});
+              });
   reader.Scan("GPUTAP_NOTICES", "globalPid text", [&](const Statement& row) {
     capture.notices.push_back(
         {reader.FindProcess(row.Integer(0)), reader.builder.String(row.Text(1))});
@@ -286,7 +293,8 @@ Result<std::optional<Capture>> ImportNsys(Database& database) {
   ReadCopies(reader);
   ReadCalls(reader);
   ReadWaits(reader);
-  ReadMemory(reader);
+  ReadMemory(reader, "CUDA_GPU_MEMORY_USAGE_EVENTS", capture.memory);
+  ReadMemory(reader, "GPUTAP_FAILED_ALLOCATIONS", capture.failed_allocations);
   ReadNvtx(reader);
   ReadOurTables(reader);
   ReadNsysTargets(reader);

@@ -297,11 +297,24 @@ class PyTorchImporter : public TraceListener {
                               .library = builder_.String(Text(event_->Arg("library"))),
                               .sequence = static_cast<uint32_t>(Number("Sequence number", -1)) + 1,
                               .kind = kind->second});
-    if (!header_.is_ours()) return;
-    Call& call = capture_.calls.back();
-    call.operation = builder_.String(Text(event_->Arg("Operator")));
-    call.arguments = builder_.String(Text(event_->Arg("Operator arguments")));
-    call.begins_operation = Number("Begins operator") == 1;
+    if (header_.is_ours()) ReadOperator(capture_.calls.back());
+  }
+
+  template <class CallOrNode>
+  void ReadOperator(CallOrNode& row) {
+    row.operation = builder_.String(Text(event_->Arg("Operator")));
+    row.arguments = builder_.String(Text(event_->Arg("Operator arguments")));
+    row.begins_operation = Number("Begins operator") == 1;
+  }
+
+  void AddCapturedNode() {
+    capture_.captured_nodes.push_back({.process = header_.ProcessOf(TrackNumber(event_->pid)),
+                                       .graph = static_cast<uint32_t>(Number("graph id")),
+                                       .graph_node = static_cast<uint32_t>(Number("graph node id")),
+                                       .correlation = static_cast<uint32_t>(Number("correlation")),
+                                       .stack = CallStack(),
+                                       .kernel = builder_.String(Text(event_->Arg("kernel")))});
+    ReadOperator(capture_.captured_nodes.back());
   }
 
   void AddKernel() {
@@ -385,6 +398,7 @@ class PyTorchImporter : public TraceListener {
         .total_allocated = Number("Total Allocated", -1),
         .total_reserved = Number("Total Reserved", -1),
         .thread = CurrentThread(),
+        .stack = CallStack(),
         .allocator = FromLabel<Allocator>(kAllocatorLabels, Text(event_->Arg("Allocator")))
                          .value_or(on_host ? Allocator::kPyTorchHost : Allocator::kPyTorch)};
     if (!on_host && Number("Device Id") >= 0) {
@@ -413,6 +427,8 @@ class PyTorchImporter : public TraceListener {
   }
 
   void ReadMetadata() {
+    if (header_.is_ours() && event_->name == "\"graph_node\"") return AddCapturedNode();
+    if (header_.is_ours() && event_->name == "\"wait\"") return AddWait();
     const int64_t pid = TrackNumber(event_->pid);
     std::string_view name = Text(event_->Arg("name"));
     if (event_->name == "\"process_name\"") {

@@ -51,6 +51,7 @@ SiteId GraphBreakBetween(const Model& model, uint32_t call_before, uint32_t call
   if (call_before == kNone || call_after == kNone) return 0;
   const StackReading& before = model.Read(model.capture.calls[call_before].stack);
   const StackReading& after = model.Read(model.capture.calls[call_after].stack);
+  if (before.compiles || after.compiles) return 0;
   if (before.region == Region::kOutside || after.region == Region::kOutside) return 0;
   if (before.region != after.region)
     return before.region == Region::kEager ? before.site : after.site;

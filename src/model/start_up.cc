@@ -17,6 +17,7 @@ Nanos BeforeSteps(const std::vector<Step>& steps, Nanos start) {
 // A warm-up runs each kernel for the first time, and far more slowly than the job then repeats it.
 Nanos BeforeRepeats(const Capture& capture, const std::vector<const Kernel*>& kernels) {
   constexpr double kTimesSlower = 10;
+  constexpr size_t kMostRunsOfEach = 10;
   std::unordered_set<uint32_t> seen;
   size_t warming = 0;
   for (size_t i = 0; i < kernels.size(); ++i) {
@@ -25,6 +26,8 @@ Nanos BeforeRepeats(const Capture& capture, const std::vector<const Kernel*>& ke
   const size_t repeating = kernels.size() - warming;
   // One kernel that is launched again and again is no pass of a program.
   if (seen.size() < 2 || repeating * 2 < warming) return INT64_MIN;
+  // A job that has long been repeating itself is past its start, whatever new kernel comes then.
+  if (warming > kMostRunsOfEach * seen.size()) return INT64_MIN;
   const Kernel& first = *kernels.front();
   const Nanos start = first.call == kNone ? first.start : capture.calls[first.call].start;
   const Nanos end = kernels[warming - 1]->end;

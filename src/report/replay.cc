@@ -123,6 +123,7 @@ std::string_view DescribePathPart(std::string_view part) {
       {"stall", "host stalls"},
       {"sync", "waking from waits"},
       {"allocation", "allocating or freeing"},
+      {"requests", "waiting for requests"},
       {"module-load", "loading code"},
       {"other", "other kernels"}};
   for (const auto& [name, words] : kWords) {
@@ -150,7 +151,7 @@ std::string DescribeUntraced(const Report& report) {
   // Less than this is within the error of the prediction.
   constexpr double kWorthSaying = 0.03;
   if (!report.untraced_step) return "";
-  const Nanos traced = report.replay->unchanged().median;
+  const Nanos traced = report.step_time.median;
   if (Share(traced - *report.untraced_step, traced) < kWorthSaying) return "";
   return fmt::format("Without gputap's own cost, a step takes about {}.",
                      FormatDuration(*report.untraced_step));

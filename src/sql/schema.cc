@@ -67,6 +67,11 @@ CREATE VIEW allocations AS SELECT
   stackId AS stack
 FROM CUDA_GPU_MEMORY_USAGE_EVENTS e {3};
 
+CREATE VIEW failed_allocations AS SELECT
+  e.start, bytes, allocator, totalAllocated AS total_allocated, totalReserved AS total_reserved,
+  {2}, deviceId AS device, stackId AS stack
+FROM GPUTAP_FAILED_ALLOCATIONS e {3};
+
 CREATE VIEW memory_at_peak AS SELECT
   e.bytes, role, operator, file, line, function, stackId AS stack, address, e.start, e.end, peak,
   allocator, p.pid, p.rank, deviceId AS device

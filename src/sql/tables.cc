@@ -172,8 +172,9 @@ Status Ranges(const SqlSource& s, Statement& insert) {
   return {};
 }
 
+template <std::vector<MemoryEvent> Events::* kRows>
 Status Memory(const SqlSource& s, Statement& insert) {
-  for (const MemoryEvent& event : s.capture.memory) {
+  for (const MemoryEvent& event : s.capture.*kRows) {
     const MemoryKind kind = event.allocator == Allocator::kPinnedHost    ? MemoryKind::kPinned
                             : event.allocator == Allocator::kPyTorchHost ? MemoryKind::kPageable
                                                                          : MemoryKind::kDevice;
@@ -302,6 +303,15 @@ Status Waits(const SqlSource& s, Statement& insert) {
   return {};
 }
 
+Status CapturedNodes(const SqlSource& s, Statement& insert) {
+  for (const CapturedNode& node : s.capture.captured_nodes) {
+    TRY(insert.Run(s.global_pids[node.process],
+                   static_cast<int64_t>(uint64_t{node.graph} << 32 | node.graph_node),
+                   node.correlation, Known(node.stack), Known(node.kernel)));
+  }
+  return {};
+}
+
 Status HostSamples(const SqlSource& s, Statement& insert) {
   for (const HostSample& sample : s.capture.host_samples) {
     TRY(insert.Run(sample.start - s.origin, sample.end - s.origin, s.global_tids[sample.thread],
@@ -355,6 +365,10 @@ Status Notices(const SqlSource& s, Statement& insert) {
   return {};
 }
 
+constexpr const char* kMemoryColumns =
+    "start INTEGER, globalPid INTEGER, deviceId INTEGER, address INTEGER, bytes INTEGER, "
+    "memKind INTEGER, memoryOperationType INTEGER, globalTid INTEGER, allocator TEXT, "
+    "totalAllocated INTEGER, totalReserved INTEGER, stackId INTEGER";
 constexpr const char* kEnumColumns = "id INTEGER PRIMARY KEY, name TEXT, label TEXT";
 
 constexpr SqlTable kTables[] = {
@@ -381,11 +395,7 @@ constexpr SqlTable kTables[] = {
      "color INTEGER, text TEXT, globalTid INTEGER, endGlobalTid INTEGER, textId INTEGER, "
      "domainId INTEGER, jsonText TEXT, rangeKind TEXT, stackId INTEGER, sequence INTEGER",
      Ranges},
-    {"CUDA_GPU_MEMORY_USAGE_EVENTS",
-     "start INTEGER, globalPid INTEGER, deviceId INTEGER, address INTEGER, bytes INTEGER, "
-     "memKind INTEGER, memoryOperationType INTEGER, globalTid INTEGER, allocator TEXT, "
-     "totalAllocated INTEGER, totalReserved INTEGER, stackId INTEGER",
-     Memory},
+    {"CUDA_GPU_MEMORY_USAGE_EVENTS", kMemoryColumns, Memory<&Events::memory>},
     {"TARGET_INFO_GPU",
      "id INTEGER PRIMARY KEY, name TEXT, busLocation TEXT, uuid TEXT, totalMemory INTEGER, "
      "smCount INTEGER, computeMajor INTEGER, computeMinor INTEGER, maxWarpsPerSm INTEGER, "
@@ -430,6 +440,11 @@ constexpr SqlTable kTables[] = {
      "start INTEGER, globalPid INTEGER, correlationId INTEGER, streamId INTEGER, "
      "eventStreamId INTEGER, eventCorrelationId INTEGER",
      Waits},
+    {"GPUTAP_FAILED_ALLOCATIONS", kMemoryColumns, Memory<&Events::failed_allocations>},
+    {"GPUTAP_CAPTURED_NODES",
+     "globalPid INTEGER, graphNodeId INTEGER, correlationId INTEGER, stackId INTEGER, "
+     "demangledName INTEGER",
+     CapturedNodes},
     {"GPUTAP_COUNTERS",
      "start INTEGER, value REAL, globalPid INTEGER, deviceId INTEGER, nameId INTEGER, "
      "unitId INTEGER",

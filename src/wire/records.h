@@ -175,6 +175,12 @@ struct RangeEndRecord {
 
 enum class Pool : uint32_t { kCuda, kPinnedHost, kPyTorch };
 
+enum class MemoryOutcome : uint32_t {
+  kDone,
+  kNoRoom,
+  kMappedAgain,  // another GPU's memory, or memory that has an address already
+};
+
 struct MemoryRecord {
   static constexpr RecordType kType = RecordType::kMemory;
   Nanos time;
@@ -184,7 +190,7 @@ struct MemoryRecord {
   Key stack;
   int32_t device;
   Pool pool;
-  uint32_t failed;  // 1 when there was no room for `bytes`
+  MemoryOutcome outcome;
 };
 
 struct DeviceRecord {

@@ -16,7 +16,8 @@ def test_a_wait_names_both_streams(gputap, jobs):
     job = jobs.python(piece("event = c_void_p()", work))
     assert "cuEventRecord" not in by(record_piece(gputap, job)["calls"])
     gputap("export", "out.gputap", "-o", "out.sqlite")
-    for file in ("out.gputap", "out.sqlite"):
+    gputap("export", "out.gputap", "-o", "out.json")
+    for file in ("out.gputap", "out.sqlite", "out.json"):
         streams = dict(rows(gputap, file, "SELECT name, stream FROM kernels"))
         query = "SELECT name, stream, event_stream FROM waits JOIN calls USING (correlation)"
         assert rows(gputap, file, query) == [

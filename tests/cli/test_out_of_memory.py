@@ -20,7 +20,16 @@ def test_a_real_failure_is_explained(gputap):
     assert "set_per_process_memory_fraction" in first["advice"]
     assert failure["requested_bytes"] == 64 * MB and failure["stack"][0]["line"] == 22
     assert sum(row["bytes"] for row in failure["holders"]) == failure["allocated_bytes"]
-    assert (failure["holders"][0]["line"], failure["holders"][0]["bytes"]) == (22, 34 * 64 * MB)
+    assert sum(row["bytes"] for row in failure["holders"] if row["line"] == 22) == 34 * 64 * MB
+    assert "2.28 GB at memory.py:22" in first["evidence"]
+
+
+@pytest.mark.parametrize("name", ["out.json", "out.sqlite", "out.pickle"])
+def test_an_export_keeps_the_failure(gputap, name):
+    gputap("export", DATA / "oom.gputap", "-o", name)
+    first = gputap.json("report", name)["findings"][0]
+    assert (first["id"], first["line"]) == ("out-of-memory", 22)
+    assert rows(gputap, name, "SELECT DISTINCT bytes FROM failed_allocations") == [(64 * MB,)]
 
 
 def test_real_retries_are_not_called_churn(gputap):
@@ -74,9 +83,12 @@ def test_the_drivers_refusal_counts_unless_a_second_try_works(gputap, jobs, size
 
 def test_mapped_memory_lives_until_it_is_unmapped(gputap, jobs):
     work = f"""
-    for page in (2, 3, 4):
+    for page in (2, 3, 4, 5):
+        if page != 5:  # which maps another GPU's memory
+            driver.cuMemCreate(ctypes.byref(c_uint64()), c_size_t({MB}), None, c_uint64(0))
         driver.cuMemMap(c_uint64(page * {MB}), c_size_t({MB}), c_size_t(0), c_uint64(1), c_uint64(0))
     driver.cuMemUnmap(c_uint64({MB}), c_size_t({3 * MB}))
+    driver.cuMemUnmap(c_uint64({5 * MB}), c_size_t({MB}))
     """
     record_piece(gputap, jobs.python(piece("", work)), "--trace", "memory")
     found = rows(gputap, "out.gputap", f"SELECT address / {MB}, bytes / {MB} FROM allocations")

@@ -430,6 +430,13 @@ CUresult cuMemFree(CUdeviceptr address) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuMemCreate(CUmemGenericAllocationHandle* handle, size_t bytes,
+                     const CUmemAllocationProp* properties, unsigned long long flags) {
+  CALL(cuMemCreate, handle, bytes, properties, flags);
+  *handle = 1;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags) {
   CALL(cuMemMap, address, bytes, offset, handle, flags);

@@ -183,25 +183,14 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
   {                                       \
     CUPTI_DRIVER_TRACE_CBID_##call, #call \
   }
-  static constexpr std::pair<uint32_t, const char*> kNames[] = {NAME(cuLaunchKernel),
-                                                                NAME(cuGraphLaunch),
-                                                                NAME(cuStreamSynchronize),
-                                                                NAME(cuMemcpyHtoDAsync_v2),
-                                                                NAME(cuMemsetD8Async),
-                                                                NAME(cuMemAlloc_v2),
-                                                                NAME(cuMemFree_v2),
-                                                                NAME(cuMemHostAlloc),
-                                                                NAME(cuStreamBeginCapture_v2),
-                                                                NAME(cuStreamEndCapture),
-                                                                NAME(cuEventQuery),
-                                                                NAME(cuProfilerStart),
-                                                                NAME(cuProfilerStop),
-                                                                NAME(cuMemUnmap),
-                                                                NAME(cuStreamDestroy_v2),
-                                                                NAME(cuCtxDestroy_v2),
-                                                                NAME(cuEventRecord),
-                                                                NAME(cuStreamWaitEvent),
-                                                                NAME(cuMemMap)};
+  static constexpr std::pair<uint32_t, const char*> kNames[] = {
+      NAME(cuLaunchKernel),       NAME(cuGraphLaunch),   NAME(cuStreamSynchronize),
+      NAME(cuMemcpyHtoDAsync_v2), NAME(cuMemsetD8Async), NAME(cuMemAlloc_v2),
+      NAME(cuMemFree_v2),         NAME(cuMemHostAlloc),  NAME(cuStreamBeginCapture_v2),
+      NAME(cuStreamEndCapture),   NAME(cuEventQuery),    NAME(cuProfilerStart),
+      NAME(cuProfilerStop),       NAME(cuMemUnmap),      NAME(cuStreamDestroy_v2),
+      NAME(cuCtxDestroy_v2),      NAME(cuEventRecord),   NAME(cuStreamWaitEvent),
+      NAME(cuMemCreate),          NAME(cuMemMap)};
   for (const auto& [known, text] : kNames) {
     if (known == id && domain == CUPTI_CB_DOMAIN_DRIVER_API) return *name = text, CUPTI_SUCCESS;
   }

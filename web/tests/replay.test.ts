@@ -11,7 +11,7 @@ import { details, gputap, oneFile, SAMPLES, served, showKernel, tab } from "./pa
 import { drawn, GPUTAP } from "./viewer.ts";
 
 const SYNC = `${DATA}/findings/sync-stall.slow.gputap`;
-const LAUNCHES = `${DATA}/findings/launch-bound.slow.gputap`;
+const LAUNCHES = `${DATA}/decode.gputap`;
 
 testBoth("a finding has its expected gain beside its bound", LAUNCHES, async (page) => {
   const { gain_share = 0, expected_share } = report(LAUNCHES).findings[0] ?? {};
@@ -21,6 +21,18 @@ testBoth("a finding has its expected gain beside its bound", LAUNCHES, async (pa
     `up to${format.share(gain_share)}expected ${format.share(expected_share)}`,
   );
 });
+
+testBoth(
+  "a compiled kernel tells what it fused",
+  `${DATA}/compiled/training.gputap`,
+  async (page) => {
+    await go(page, "efficiency");
+    const row = region(page, "Compiled kernels").locator("tr", {
+      hasText: "triton_poi_fused_gelu_view_1",
+    });
+    assert.match(await row.innerText(), /aten\.view, aten\.gelu\s+32768x4096 bf16/);
+  },
+);
 
 testBoth(
   "no gain is expected where the replay is withheld",

@@ -16,6 +16,9 @@ void FindAllocatorRetries(const RuleContext& context) {
     return flushed && blame.cause.part == Part::kAllocation ? blame.total : 0;
   };
   const Blamed own = context.Sum(at_flush), all = context.Sum(Part::kAllocation);
+  // cuBLAS and cuDNN each start with cudaFree(0) and an allocation, which looks the same.
+  constexpr uint64_t kFewestFlushes = 3;
+  if (flushes < kFewestFlushes) return;
   // The cache must be filled again after each flush, wherever the job next allocates.
   if (!own.total || own.total * 4 < all.total) return;
   context.Add(

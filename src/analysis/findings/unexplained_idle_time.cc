@@ -24,8 +24,12 @@ void FindUnexplainedIdleTime(const RuleContext& context) {
   constexpr double kMuchIdleTime = 0.2;
   const GpuReport& gpu = context.gpu;
   const auto index = static_cast<uint32_t>(&gpu - context.report.gpus.data());
-  const Blamed idle = context.Sum(
-      [&](const Blame& blame) { return CountsAsIdle(context, blame) ? blame.total : 0; });
+  // What else makes those steps slow, such as capturing graphs, comes with the compiling.
+  const bool recompiles = context.HasFound("recompiling");
+  const Blamed idle = context.Sum([&](const Blame& blame) {
+    if (!CountsAsIdle(context, blame)) return Nanos{0};
+    return recompiles ? blame.total - blame.in_slow_steps : blame.total;
+  });
   // From outside, time that no sample took has no blame.
   Nanos left = gpu.from_outside ? gpu.split.idle() : idle.total;
   for (const Finding& finding : context.findings) {

@@ -123,7 +123,8 @@ std::vector<IncidentReport> ExplainIncidents(const Model& model) {
     report.incident.kind = model.Name(incident.kind);
     report.incident.detail = model.Name(incident.detail);
     if (reports.size() > kMostExplained) continue;
-    BlameHost(model, incident, samples, report);
+    // A failed request has a stack of its own, and a sample would show what came after it.
+    if (model.capture.strings[incident.kind] != "oom") BlameHost(model, incident, samples, report);
     report.longest_work = LongestWork(model, incident);
     if (capture.strings[incident.kind] != "hang") continue;
     // What an earlier incident left unfinished may have ended since.

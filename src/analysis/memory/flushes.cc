@@ -15,6 +15,11 @@ std::vector<CacheFlushes> FindCacheFlushes(const Model& model, const Scope& scop
   const auto is_alike = [&](uint32_t a, uint32_t b) {
     return a != kNone && model.origins().by_call[a] == model.origins().by_call[b];
   };
+  // A trace's stacks name functions and not lines, so there only an operator makes one request.
+  const bool has_operators = std::ranges::count(capture.ranges, RangeKind::kOperator, &Range::kind);
+  const auto is_one_request = [&](uint32_t call) {
+    return has_operators ? model.OperatorOf(model.OriginOf(call)) : model.OriginOf(call).stack;
+  };
   IdsMap<CacheFlushes> sums;
   for (uint32_t i = 0; i < capture.calls.size(); ++i) {
     const Call& call = capture.calls[i];
@@ -29,7 +34,7 @@ std::vector<CacheFlushes> FindCacheFlushes(const Model& model, const Scope& scop
     }
     const uint32_t process = model.ProcessOf(call.thread);
     const bool follows_frees = is_alike(std::exchange(thread.last_free, kNone), i);
-    if (!follows_frees || is_alike(thread.last_work, i) || !model.OriginOf(i).stack ||
+    if (!follows_frees || is_alike(thread.last_work, i) || !is_one_request(i) ||
         model.process(process).job.framework != Framework::kPyTorch ||
         !scope.HoldsOnHost(process, call.start))
       continue;

@@ -1,8 +1,11 @@
 #include "analysis/memory/out_of_memory.h"
 
+#include <map>
+
 #include "analysis/memory/holders.h"
 #include "analysis/wording.h"
 #include "base/text.h"
+#include "model/intervals.h"
 
 namespace gputap {
 namespace {
@@ -87,12 +90,29 @@ std::string DescribeState(const MemoryPeak& held) {
   return text;
 }
 
+// The largest come first. Holders without a line stay apart.
+std::vector<MemoryHolder> SumByLine(const std::vector<MemoryHolder>& holders) {
+  std::vector<MemoryHolder> lines;
+  std::map<SiteId, size_t> rows;
+  for (const MemoryHolder& holder : holders) {
+    const auto [row, added] = rows.try_emplace(holder.site, lines.size());
+    if (added || !holder.site) {
+      lines.push_back(holder);
+    } else {
+      lines[row->second].bytes += holder.bytes;
+    }
+  }
+  std::ranges::stable_sort(lines, std::greater(), &MemoryHolder::bytes);
+  return lines;
+}
+
 std::string DescribeHolders(const Report& report, const MemoryPeak& held) {
   constexpr size_t kMostNamed = 3;
   if (std::ranges::none_of(held.holders, &MemoryHolder::blocks)) return "";
+  const std::vector<MemoryHolder> lines = SumByLine(held.holders);
   std::string text;
-  for (size_t i = 0; i < std::min(held.holders.size(), kMostNamed); ++i) {
-    const MemoryHolder& holder = held.holders[i];
+  for (size_t i = 0; i < std::min(lines.size(), kMostNamed); ++i) {
+    const MemoryHolder& holder = lines[i];
     if (holder.bytes <= 0) break;
     text += fmt::format("{} {} {}", i ? "," : " The largest holders:", FormatBytes(holder.bytes),
                         holder.role == MemoryRole::kUnknown
@@ -132,14 +152,52 @@ std::string AdviceOn(const OutOfMemory& failure) {
   return advice;
 }
 
+// A convolution that gets no workspace tries an algorithm that needs less. The job never learns.
+class Convolutions {
+ public:
+  explicit Convolutions(const Model& model) : model_(model), ranges_(model.capture.threads.size()) {
+    const Capture& capture = model.capture;
+    for (const Range& range : capture.ranges) {
+      if (range.kind == RangeKind::kOperator && IsConvolution(capture.strings[range.name]))
+        ranges_[range.thread].Add(range.start, range.end);
+    }
+    for (const Call& call : capture.calls) {
+      if (QueuesWork(call.kind)) launches_[call.thread].push_back(&call);
+    }
+  }
+
+  bool WentOnAfter(const MemoryEvent& request) {
+    const std::vector<const Call*>& launches = launches_[request.thread];
+    const auto next = std::ranges::lower_bound(launches, request.start, {}, &Call::start);
+    if (next == launches.end()) return false;
+    if (const Interval* range = ranges_[request.thread].At(request.start))
+      return (*next)->start < range->end;
+    return (*next)->stack == request.stack &&
+           IsConvolution(model_.capture.strings[(*next)->operation]);
+  }
+
+ private:
+  static bool IsConvolution(std::string_view name) {
+    return name.starts_with("aten::") &&
+           (Contains(name, "convolution") || name.starts_with("aten::conv"));
+  }
+
+  const Model& model_;
+  std::vector<Track> ranges_;                              // by thread
+  std::map<uint32_t, std::vector<const Call*>> launches_;  // likewise
+};
+
 }  // namespace
 
 std::vector<OutOfMemory> ExplainFailures(const Model& model, const Scope& scope,
                                          const std::vector<MemoryPool>& pools) {
+  if (model.capture.failed_allocations.empty()) return {};
+  Convolutions convolutions(model);
   IdsMap<std::pair<const MemoryEvent*, size_t>> last;  // with the count
   for (const MemoryEvent& request : model.capture.failed_allocations) {
     const uint32_t process = model.ProcessOf(request.thread);
-    if (request.allocator == Allocator::kPyTorchHost || !scope.HoldsOnHost(process, request.start))
+    if (request.allocator == Allocator::kPyTorchHost ||
+        !scope.HoldsOnHost(process, request.start) || convolutions.WentOnAfter(request))
       continue;
     auto& [event, count] = last[Ids{process, request.device}];
     event = &request;

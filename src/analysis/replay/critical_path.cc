@@ -58,6 +58,8 @@ std::string_view NameOf(const Task& task) {
       return "copy";
     case kDelay:
       return "delay";
+    case kRequestWait:
+      return "requests";
     case kLaunch:
     case kDispatch:
       return "launch";
@@ -90,7 +92,8 @@ CriticalPath SumPath(const Tasks& tasks, const Places& places, const std::vector
   for (TaskId id = 0; id < times.size(); ++id) {
     if (!times[id]) continue;
     const Task& task = tasks.all[id];
-    const CriticalPath::Piece none{NameOf(task), IsOnHost(task.kind)};
+    const CriticalPath::Piece none{NameOf(task),
+                                   IsOnHost(task.kind) || task.kind == TaskKind::kRequestWait};
     path.total += times[id];
     pieces.try_emplace(none.name, none).first->second.time += times[id];
     if (id) processes[task.process] += times[id];

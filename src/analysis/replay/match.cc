@@ -32,8 +32,8 @@ std::optional<Test> TestOfKind(std::string_view word, bool to_remove) {
         [=](const Task& task) { return RunsOrLaunchesWork(task, to_remove) && task.work.is_copy; };
   }
   if (word == "cpu") return [](const Task& task) { return IsOnHost(task.kind); };
-  for (const TaskKind kind : {kDelay, kLaunch, kGraphLaunch, kHostCode, kInput, kHostStall,
-                              kSynchronize, kAllocation, kModuleLoad}) {
+  for (const TaskKind kind : {kDelay, kRequestWait, kLaunch, kGraphLaunch, kHostCode, kInput,
+                              kHostStall, kSynchronize, kAllocation, kModuleLoad}) {
     if (word != NameOf(Task{kind})) continue;
     return [=](const Task& task) {
       return NameOf(task) == word || (kind == kAllocation && task.kind == kDrain);

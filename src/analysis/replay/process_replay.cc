@@ -13,6 +13,7 @@ namespace {
 
 TaskKind KindOf(const Cause& cause) {
   if (cause.compiles) return TaskKind::kModuleLoad;
+  if (cause.part == Part::kRequests) return TaskKind::kRequestWait;
   if (cause.part == Part::kInput) return TaskKind::kInput;
   return cause.part == Part::kHostStall ? TaskKind::kHostStall : TaskKind::kHostCode;
 }

@@ -21,6 +21,8 @@ enum class TaskKind : uint8_t {
   kCopy,
   kDelay,  // until it starts work that is ready
 
+  kRequestWait,  // of a server, which no faster code shortens
+
   // The host's own time.
   kLaunch,  // a call that queues work
   kGraphLaunch,

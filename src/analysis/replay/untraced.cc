@@ -31,7 +31,10 @@ std::optional<Nanos> PredictUntracedStep(const Report& report, const Replay& rep
   if (!replay.withheld().empty() || !replay.has_steps() ||
       !std::ranges::all_of(report.processes, &ProcessReport::traced))
     return std::nullopt;
-  return replay.Run(WithoutTracing(report, replay)).times.median;
+  // As a share, since only some of the steps may be replayed.
+  const double left =
+      Share(replay.Run(WithoutTracing(report, replay)).times.median, replay.unchanged().median);
+  return static_cast<Nanos>(left * static_cast<double>(report.step_time.median));
 }
 
 }  // namespace gputap

@@ -57,12 +57,20 @@ bool WasSeenIdle(const Capture& capture, uint32_t device, double share_of_waits)
   return readings >= kFewestReadings && most < kNearlyAll * share_of_waits;
 }
 
+// An export has no recordings, but it has the readings of NVML.
+bool WasRecordedByGputap(const Capture& capture) {
+  return !capture.recordings.empty() ||
+         std::ranges::any_of(capture.counter_tracks, [&](const CounterTrack& track) {
+           return capture.strings[track.name] == kUtilizationTrack;
+         });
+}
+
 }  // namespace
 
 std::vector<Track> FindHiddenLoops(const Model& model) {
   const Capture& capture = model.capture;
   std::vector<Track> tracks(capture.devices.size());
-  if (capture.recordings.empty() || std::ranges::none_of(capture.kernels, &Kernel::graph))
+  if (!WasRecordedByGputap(capture) || std::ranges::none_of(capture.kernels, &Kernel::graph))
     return tracks;
   IdsMap<LateWork> late = FindLateWork(capture);
   const auto is_suspect = [](const auto& entry) {

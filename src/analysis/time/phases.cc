@@ -89,6 +89,10 @@ void CountPhases(const Model& model, const Scope& scope, WorkByPhase& sums) {
     const auto& cost = model.places().operation(model.OriginOf(work).operation).cost;
     if (!cost) return;
     sum.covered += time;
+    if (const NodeOrigin* node = model.NodeOf(work)) {
+      sum.bytes += node->begins_operation ? cost->bytes() : 0;
+      return;
+    }
     if (model.origins().begins_operation[work.call] && !is_counted[work.call])
       sum.bytes += cost->bytes();
     is_counted[work.call] = true;

@@ -1,5 +1,7 @@
 #include "model/memory/block_origins.h"
 
+#include <map>
+
 #include "frameworks/range_names.h"
 
 namespace gputap {
@@ -72,17 +74,33 @@ class BlockExplainer {
         capture_(model.capture),
         phases_(capture_),
         next_calls_(NextCalls(capture_)),
-        stack_roles_(RolesOfStacks(capture_)) {}
+        stack_roles_(RolesOfStacks(capture_)) {
+    for (const Recording& recording : capture_.recordings)
+      recorded_since_.try_emplace(recording.process, recording.start);
+  }
 
   void Explain(MemoryPool& pool) const {
+    const auto since = recorded_since_.find(pool.process);
     for (size_t i = 0; i < pool.blocks.size(); ++i) {
       MemoryBlock& block = pool.blocks[i];
+      if (since != recorded_since_.end() && capture_.memory[block.made].start <= since->second) {
+        ExplainOldBlock(block);
+        continue;
+      }
       FindPlace(block);
       block.role = RoleOf(block, pool.process, IsShortLived(pool, i));
     }
   }
 
  private:
+  // The flight recorder dates older blocks to the start of its window. Only their stack is true.
+  void ExplainOldBlock(MemoryBlock& block) const {
+    block.stack = capture_.memory[block.made].stack;
+    block.site = model_.Read(block.stack).site;
+    block.module = model_.Read(block.stack).module;
+    block.role = block.end == kNone ? stack_roles_[block.stack] : MemoryRole::kOther;
+  }
+
   bool IsInBackward(const MemoryEvent& event) const {
     return model_.origins().runs_autograd[event.thread] ||
            phases_.nodes[event.thread].At(event.start);
@@ -158,6 +176,7 @@ class BlockExplainer {
   const Phases phases_;
   const std::vector<uint32_t> next_calls_;
   const std::vector<MemoryRole> stack_roles_;
+  std::map<uint32_t, Nanos> recorded_since_;  // by process
 };
 
 }  // namespace

@@ -14,35 +14,42 @@ EngineFrame RoleOf(const Capture& capture, const Frame& frame) {
   return EngineFrameOf(capture.strings[frame.file], capture.strings[frame.function]);
 }
 
-EnginePlace PlaceOf(const Capture& capture, StackId stack) {
+// `place` is that of the frame's caller.
+EnginePlace Enter(const Capture& capture, EnginePlace place, const Frame& frame) {
   using enum EngineFrame;
-  EnginePlace place;
-  const std::vector<Frame> frames = capture.FramesOf(stack);
-  for (const Frame& frame : std::views::reverse(frames)) {
-    place.embeds |= IsEmbeddingFile(capture.strings[frame.file]);
-    if (place.stage == Stage::kRunsModel) continue;
-    const EngineFrame role = RoleOf(capture, frame);
-    if (role == kBeginsRequest) {
-      place = {.stage = Stage::kPrepares, .prefills = true};
-    } else if (role == kLoop || role == kBatchingLoop) {
-      place = {.stage = Stage::kFinishes, .batches = role == kBatchingLoop};
-    } else if (place.stage != Stage::kOutside && role != kOther) {
-      // An encoder's pass comes before the loop, and prepares for it.
-      const bool is_in_loop = place.stage == Stage::kFinishes || role == kPrefills;
-      place.stage = is_in_loop && (role == kRunsModel || role == kPrefills) ? Stage::kRunsModel
-                                                                            : Stage::kPrepares;
-      place.prefills |= role == kPrefills;
-      place.uploads_batch |= role == kUploadsBatch;
-    }
+  place.embeds |= IsEmbeddingFile(capture.strings[frame.file]);
+  if (place.is_settled) return place;
+  const EngineFrame role = RoleOf(capture, frame);
+  if (role == kBeginsRequest) return {.stage = Stage::kPrepares, .prefills = true};
+  if (role == kLoop || role == kBatchingLoop)
+    return {.stage = Stage::kFinishes, .batches = role == kBatchingLoop};
+  if (place.stage == Stage::kOutside || role == kOther) return place;
+  if (role == kChoosesToken) {
+    place.is_settled = true;
+    return place;
   }
+  // An encoder's pass comes before the loop, and prepares for it.
+  const bool is_in_loop = place.stage == Stage::kFinishes || role == kPrefills;
+  place.is_settled = is_in_loop && (role == kRunsModel || role == kPrefills);
+  place.stage = place.is_settled ? Stage::kRunsModel : Stage::kPrepares;
+  place.prefills |= role == kPrefills;
+  place.uploads_batch |= role == kUploadsBatch;
   return place;
 }
 
 }  // namespace
 
 const EnginePlace& EngineStacks::Read(const Capture& capture, StackId stack) {
-  if (stack >= places_.size()) places_.resize(capture.stacks.size());
-  if (!places_[stack]) places_[stack] = PlaceOf(capture, stack);
+  if (stack >= places_.size()) {
+    places_.resize(capture.stacks.size());
+    places_[0] = EnginePlace{};
+  }
+  std::vector<StackId> unread;
+  for (StackId id = stack; !places_[id]; id = capture.stacks[id].parent) unread.push_back(id);
+  for (const StackId id : std::views::reverse(unread)) {
+    const StackNode& node = capture.stacks[id];
+    places_[id] = Enter(capture, *places_[node.parent], capture.frames[node.frame]);
+  }
   return *places_[stack];
 }
 

@@ -13,6 +13,7 @@ struct EnginePlace {
   bool prefills = false;
   bool uploads_batch = false;
   bool embeds = false;
+  bool is_settled = false;  // frames further in do not change the stage
 };
 
 class EngineStacks {

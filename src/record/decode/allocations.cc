@@ -13,14 +13,25 @@ void Allocations::Add(MemoryEvent event) {
     } else if (names_.HasRoom(sizes_.size())) {
       sizes_[event.address] = event.bytes;
     }
+  } else {
+    pytorch_threads_.insert(event.thread);
   }
   names_.capture().memory.push_back(event);
+}
+
+void Allocations::AddAlias(const MemoryEvent& mapping) {
+  if (names_.HasRoom(aliases_.size()))
+    aliases_[mapping.address] = std::max<int64_t>(mapping.bytes, 0);
 }
 
 // One call may unmap many mappings, and some may be older than the recording.
 void Allocations::Unmap(MemoryEvent range) {
   std::vector<MemoryEvent>& events = names_.capture().memory;
   const auto length = static_cast<uint64_t>(-range.bytes);
+  for (auto alias = aliases_.lower_bound(range.address);
+       alias != aliases_.end() && alias->first - range.address < length;
+       alias = aliases_.erase(alias))
+    range.bytes = std::min<int64_t>(0, range.bytes + alias->second);
   for (auto block = sizes_.lower_bound(range.address);
        block != sizes_.end() && block->first - range.address < length;
        block = sizes_.erase(block)) {
@@ -36,7 +47,7 @@ void Allocations::AddFailure(const MemoryEvent& request) {
   if (request.allocator == Allocator::kPyTorch) {
     refusals_.erase(request.thread);
     names_.capture().failed_allocations.push_back(request);
-  } else {
+  } else if (!pytorch_threads_.contains(request.thread)) {
     refusals_[request.thread] = request;
   }
 }

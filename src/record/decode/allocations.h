@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "capture/used_rows.h"
 #include "record/decode/job_names.h"
@@ -14,6 +15,8 @@ class Allocations {
   explicit Allocations(JobNames& names) : names_(names) {}
 
   void Add(MemoryEvent event);
+  // A mapping that takes no memory, and so frees none when it is unmapped.
+  void AddAlias(const MemoryEvent& mapping);
   void AddFailure(const MemoryEvent& request);
   // Writes the failures that no second try can follow any more.
   void Settle(Nanos now);
@@ -24,7 +27,9 @@ class Allocations {
   void Unmap(MemoryEvent range);
 
   JobNames& names_;
-  std::map<uint64_t, int64_t> sizes_;  // of the driver's blocks, by address
+  std::map<uint64_t, int64_t> sizes_;    // of the driver's blocks, by address
+  std::map<uint64_t, int64_t> aliases_;  // likewise
+  std::set<uint32_t> pytorch_threads_;   // PyTorch itself tells of their failures
   // Frameworks answer the driver's refusal by emptying their cache and asking again. By thread.
   std::map<uint32_t, MemoryEvent> refusals_;
 };

@@ -329,7 +329,7 @@ bool Decoder::Take(const MemoryRecord& record, std::string_view) {
   constexpr int64_t kLargest = int64_t{1} << 50;
   const auto pool = static_cast<size_t>(record.pool);
   if (!IsSane(record.time) || pool >= std::size(kAllocators) || record.bytes < -kLargest ||
-      (record.bytes > kLargest && !record.failed))
+      (record.bytes > kLargest && record.outcome != wire::MemoryOutcome::kNoRoom))
     return false;
   const MemoryEvent event{
       record.time,
@@ -341,7 +341,13 @@ bool Decoder::Take(const MemoryRecord& record, std::string_view) {
       static_cast<uint32_t>(record.device) < kMostDevices ? DeviceOf(record.device) : kNone,
       StackOf(record.stack),
       kAllocators[pool]};
-  record.failed ? allocations_.AddFailure(event) : allocations_.Add(event);
+  if (record.outcome == wire::MemoryOutcome::kNoRoom) {
+    allocations_.AddFailure(event);
+  } else if (record.outcome == wire::MemoryOutcome::kMappedAgain) {
+    allocations_.AddAlias(event);
+  } else {
+    allocations_.Add(event);
+  }
   return true;
 }
 

@@ -34,6 +34,7 @@ class FlightRecorder final : public RecordSink {
 
   void OnJobEnded(uint32_t process, Nanos time) override {
     watchdog_.OnJobEnded(process);
+    ends_[process] = time;
     const std::string detail =
         fmt::format("process {} ended", builder_.capture().processes[process].pid);
     if (rules_.exit)
@@ -67,11 +68,8 @@ class FlightRecorder final : public RecordSink {
     Nanos needed = std::min(now_ - flight_.keep, watchdog_.WatchingSince(now_) - kPrelude);
     for (const Incident& incident : pending_) needed = std::min(needed, incident.start - kPrelude);
     while (history_.batches().size() > 1 &&
-           (history_.batches().front().cut < needed || BytesInMemory() > options_.memory)) {
-      Batch oldest = history_.Pop();
-      kept_since_ = oldest.cut;
-      old_blocks_.Pass(builder_.capture(), std::move(oldest.events.memory));
-    }
+           (history_.batches().front().cut < needed || BytesInMemory() > options_.memory))
+      DropOldestBatch();
     if (!pending_.empty() && now_ >= due_) Dump();
     return {};
   }
@@ -107,6 +105,19 @@ class FlightRecorder final : public RecordSink {
  private:
   uint64_t BytesInMemory() const {
     return history_.bytes() + old_blocks_.bytes() + builder_.BytesOfNames();
+  }
+
+  void DropOldestBatch() {
+    Batch oldest = history_.Pop();
+    kept_since_ = oldest.cut;
+    old_blocks_.Pass(builder_.capture(), std::move(oldest.events.memory));
+    for (const Recording& row : oldest.events.recordings) {
+      if (row.dropped > std::exchange(dropped_[row.process], row.dropped))
+        old_blocks_.Forget(row.process);
+    }
+    for (const auto& [process, end] : ends_) {
+      if (end < kept_since_) old_blocks_.Forget(process);
+    }
   }
 
   void ExplainSilence() {
@@ -149,16 +160,17 @@ class FlightRecorder final : public RecordSink {
     return {.memory = blocks.AllocatedAt(time)};
   }
 
-  WindowFilter WindowAround(const Incident& first) const {
+  WindowFilter WindowAround(const std::vector<Incident>& incidents) const {
     const Capture& capture = builder_.capture();
     // The GPU work of the very last launches has not been read yet. After a hang or an exit it has.
-    const std::string& kind = capture.strings[first.kind];
-    const Nanos end = kind == "hang" || kind == "exit"
-                          ? kForever
-                          : std::max(now_ - kAftermath / 2, first.end + 1);
+    Nanos end = now_ - kAftermath / 2;
+    for (const Incident& incident : incidents) {
+      const std::string& kind = capture.strings[incident.kind];
+      end = kind == "hang" || kind == "exit" ? kForever : std::max(end, incident.end + 1);
+    }
     WindowFilter filter;
     for (uint32_t process = 0; process < capture.processes.size(); ++process)
-      filter.SetWindow(process, WindowStart(first), end);
+      filter.SetWindow(process, WindowStart(incidents[0]), end);
     return filter;
   }
 
@@ -174,7 +186,7 @@ class FlightRecorder final : public RecordSink {
     used.FollowReferences();
     const Capture names = used.Copy();
 
-    WindowFilter filter = WindowAround(last.incidents[0]);
+    WindowFilter filter = WindowAround(last.incidents);
     CaptureWriter writer(TRY(CreateFile(capture.strings[last.incidents[0].kind])));
     uint64_t kernels = 0;
     const auto write = [&](Events events) {
@@ -235,6 +247,8 @@ class FlightRecorder final : public RecordSink {
   Watchdog watchdog_;
   Backlog history_;
   OldBlocks old_blocks_;
+  std::map<uint32_t, uint64_t> dropped_;  // by process, before the window
+  std::map<uint32_t, Nanos> ends_;        // of processes
   std::vector<Range> open_ranges_;
   std::vector<Incident> pending_;
   std::vector<WrittenFile> files_;

@@ -3,6 +3,22 @@
 #include <algorithm>
 
 namespace gputap {
+namespace {
+
+// What a new block overlaps has been freed, also if that was not recorded.
+void EraseOverlapping(std::map<uint64_t, MemoryEvent>& blocks, const MemoryEvent& event) {
+  const auto length = static_cast<uint64_t>(std::max<int64_t>(event.bytes, 1));
+  auto block = blocks.lower_bound(event.address);
+  if (block != blocks.begin() && event.bytes > 0) {
+    const MemoryEvent& below = std::prev(block)->second;
+    if (event.address - below.address < static_cast<uint64_t>(below.bytes))
+      blocks.erase(std::prev(block));
+  }
+  while (block != blocks.end() && block->first - event.address < length)
+    block = blocks.erase(block);
+}
+
+}  // namespace
 
 void OldBlocks::Pass(const Capture& capture, std::vector<MemoryEvent> events, Nanos until) {
   // Further blocks are of unknown origin.
@@ -12,9 +28,13 @@ void OldBlocks::Pass(const Capture& capture, std::vector<MemoryEvent> events, Na
     if (event.start >= until) break;
     Pool& pool = pools_[{capture.threads[event.thread].process, event.device, event.allocator}];
     pool.last = event;
-    pool.blocks.erase(event.address);
+    EraseOverlapping(pool.blocks, event);
     if (event.bytes > 0 && pool.blocks.size() < kMostBlocks) pool.blocks[event.address] = event;
   }
+}
+
+void OldBlocks::Forget(uint32_t process) {
+  std::erase_if(pools_, [&](const auto& pool) { return std::get<0>(pool.first) == process; });
 }
 
 std::vector<MemoryEvent> OldBlocks::AllocatedAt(Nanos time) const {

@@ -12,6 +12,8 @@ class OldBlocks {
  public:
   // Takes in those of the events that came before `until`.
   void Pass(const Capture& capture, std::vector<MemoryEvent> events, Nanos until = kForever);
+  // When it has ended, or some of its frees may be missing.
+  void Forget(uint32_t process);
   // As allocations that were all made at `time`, whose totals lead up to the allocator's last.
   std::vector<MemoryEvent> AllocatedAt(Nanos time) const;
 

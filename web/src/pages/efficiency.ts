@@ -1,5 +1,5 @@
 import type { Api, Summary } from "../data/api.ts";
-import type { LineRow, Rates } from "../data/report.ts";
+import type { CompiledKernel, LineRow, Rates } from "../data/report.ts";
 import { type Child, h } from "../dom.ts";
 import * as format from "../format.ts";
 import { link } from "../route.ts";
@@ -89,6 +89,26 @@ function lines(api: Api, { report: { lines: rows }, gpu_ns }: Summary): Child {
   );
 }
 
+function compiledKernels({ report: { compiled_kernels: rows }, gpu_ns }: Summary): Child {
+  const columns: Column<CompiledKernel>[] = [
+    {
+      title: "Kernel",
+      wide: true,
+      cell: (row) => [
+        h("span", { title: `${row.source_file}:${row.source_line}` }, row.name),
+        h("small", {}, placeOf(row)),
+      ],
+    },
+    { title: "Fuses", wide: true, cell: (row) => row.operators.join(", ") },
+    { title: "Inputs", wide: true, cell: (row) => row.inputs.join(", ") },
+    numberColumn("GPU time", (row) => row.gpu_ns, format.duration),
+    numberColumn("Share", (row) => row.gpu_ns / gpu_ns, format.share),
+  ];
+  return (
+    rows.length > 0 && card("Compiled kernels", null, table(columns, rows, { limit: FIRST_ROWS }))
+  );
+}
+
 export async function efficiencyPage({ api, query }: PageContext): Promise<HTMLElement> {
   const summary = await api.summary();
   const { report, operator_shapes, roofs } = summary;
@@ -104,6 +124,7 @@ export async function efficiencyPage({ api, query }: PageContext): Promise<HTMLE
     h("div.columns.efficiency", {}, kinds(summary), roofline(rows, roofs)),
     moduleTree(summary),
     graphs(summary, query),
+    compiledKernels(summary),
     operators(summary, rows),
     lines(api, summary),
   );

@@ -23,6 +23,7 @@ function describeLayer({ number, layer }: Row): Child[] {
     { title: "", cell: (row) => meter(row.mean_ns / gpu_ns) },
     numberColumn("Tensor", (row) => row.counters?.tensor_active, format.share),
     numberColumn("DRAM", (row) => row.counters?.dram_active, format.share),
+    { title: "Line", cell: (row) => (row.captured ? placeOf(row.captured) : "–") },
     { title: "Line, inferred", cell: (row) => (row.inferred ? placeOf(row.inferred) : "–") },
   ];
   const size = `${format.plural(kernels.length, "kernel")} in ${format.duration(gpu_ns)}`;

@@ -10,6 +10,13 @@ import { incidents, onlyStandsStill, standstill } from "./hangs.ts";
 import { stepKinds } from "./step_kinds.ts";
 import { stepTimes } from "./steps.ts";
 
+/** As in the text report, only where it differs by more than the prediction's error. */
+function untracedStep({ steps: { untraced_ns, median_ns } }: Report): Child {
+  return (
+    !!untraced_ns && !!median_ns && untraced_ns <= 0.97 * median_ns && format.duration(untraced_ns)
+  );
+}
+
 function headline({ report, headline, busy_ns, total_ns, from_outside }: Summary): HTMLElement {
   const { median_ns: step } = report.steps.on_gpu;
   const { peak, pools } = report.memory;
@@ -18,6 +25,7 @@ function headline({ report, headline, busy_ns, total_ns, from_outside }: Summary
   const all: [string, Child][] = [
     ["GPU busy", total_ns > 0 && !report.standstill && format.share(busy_ns / total_ns)],
     ["Median step", step !== null && format.duration(step)],
+    ["Without gputap, about", untracedStep(report)],
     ["Length", format.duration(report.duration_ns)],
     ["Kernels", kernels > 0 && format.count(kernels)],
     [
@@ -45,6 +53,7 @@ function findings({ report, headroom }: Summary): HTMLElement {
       isStandstill(finding) && standstill(report),
     ),
   );
+  const together = report.findings_together;
   if (items.length) {
     const note = report.findings.some(({ expected_share }) => expected_share !== null)
       ? "Bounds are shares of the GPU's time. Expected gains come from a replay without the cause"
@@ -54,6 +63,12 @@ function findings({ report, headroom }: Summary): HTMLElement {
       !report.findings.every(isStandstill) && note,
       headroom && h("p", {}, `Nothing large was found to fix. ${headroom}`),
       h("ol", {}, items),
+      together &&
+        h(
+          "p",
+          {},
+          `Fixing ${together.ids.join(", ")} together is expected to gain ${format.share(together.expected_share)}.`,
+        ),
     );
   }
   const more = h("a", { href: link("efficiency") }, "See where the GPU's time goes.");
