@@ -78,7 +78,10 @@ class SourceReader {
     if (!std::exchange(is_kernel_, false) || !IsPlain(name) || defined_.size() == kMostTritonNames)
       return;
     // Older versions of Inductor call every kernel "triton_". A launch may be of any of them.
-    if (!defined_.insert(name).second) return (void)source.kernels.erase(std::string(name));
+    if (!defined_.insert(name).second) {
+      source.kernels.erase(std::string(name));
+      return;
+    }
     TritonKernel& kernel = source.kernels[std::string(name)] = {number};
     if (!name.starts_with("triton_")) return;
     kernel.operators = std::exchange(operators_, {});

@@ -141,7 +141,10 @@ std::string DescribeTogether(const Report& report) {
 
 void WriteTogether(JsonWriter& json, const Report& report) {
   json.Key("findings_together");
-  if (!report.expected_together) return (void)json.Null();
+  if (!report.expected_together) {
+    json.Null();
+    return;
+  }
   json.BeginObject().Field("expected_share", report.expected_together).Key("ids").BeginArray();
   for (const std::string& id : report.cured_together) json.Value(id);
   json.End().End();

@@ -1,4 +1,4 @@
-"""Code under torch.compile and Triton: real captures from an H200, and files that a job controls."""
+"""Code under torch.compile and Triton: captures from an H200, and files that a job controls."""
 
 import os
 from pathlib import Path

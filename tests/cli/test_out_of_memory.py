@@ -67,6 +67,19 @@ def test_a_dump_has_holders_that_are_older_than_its_window(gputap, jobs, dies):
     ]
 
 
+def test_a_failure_is_saved_while_an_earlier_one_waits_for_its_file(gputap, jobs):
+    source = f"""
+    ready(); wait()
+    launch(b"k", 1000, 1); allocate({2000 * MB}); time.sleep(0.45); allocate({3000 * MB})
+    """
+    job = jobs.python(SETUP.replace("\n", "\n    ") + source)
+    recorder = begin(gputap, job, "--flight", "5s", "--dump-on", "oom", phase="Flight")
+    job.say()
+    assert recorder.wait(30) == 0
+    last = max(gputap.folder.glob("out-*-oom.gputap"))
+    assert rows(gputap, last, "SELECT max(bytes) FROM failed_allocations") == [(3000 * MB,)]
+
+
 def test_a_failure_is_told_without_the_memory_source(gputap, jobs):
     job = jobs.python(piece(SETUP, f"launch(b'k', 1000, 1); allocate({2000 * MB})  # fails"))
     first = record_piece(gputap, job)["findings"][0]
@@ -86,7 +99,7 @@ def test_mapped_memory_lives_until_it_is_unmapped(gputap, jobs):
     for page in (2, 3, 4, 5):
         if page != 5:  # which maps another GPU's memory
             driver.cuMemCreate(ctypes.byref(c_uint64()), c_size_t({MB}), None, c_uint64(0))
-        driver.cuMemMap(c_uint64(page * {MB}), c_size_t({MB}), c_size_t(0), c_uint64(1), c_uint64(0))
+        driver.cuMemMap(c_uint64(page * {MB}), c_size_t({MB}), None, c_uint64(1), c_uint64(0))
     driver.cuMemUnmap(c_uint64({MB}), c_size_t({3 * MB}))
     driver.cuMemUnmap(c_uint64({5 * MB}), c_size_t({MB}))
     """

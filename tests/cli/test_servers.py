@@ -176,7 +176,7 @@ def test_transformers_generate_in_a_live_job(gputap, name):
 
 
 def test_continuous_batching_in_graphs(gputap):
-    """The tokens are those that the job's scheduler logged. It pauses for 30 ms after each round."""
+    """The tokens are those that its scheduler logged. It pauses for 30 ms after each round."""
     report = gputap.json("report", LLAMA / "batching-graphs.gputap")
     steps = report["steps"]["list"][11:23]
     assert [step["tokens"] for step in steps] == [512, 289, 3, 3, 3, 2, 2, 2, 2, 2, 1, 1]

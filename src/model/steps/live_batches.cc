@@ -47,7 +47,8 @@ void ReadUploads(Evidence& evidence) {
   const std::vector<uint64_t>& sizes = evidence.uploads;
   if (sizes.size() <= Batch::kSampledRows || sizes[Batch::kTokens] != sizes[Batch::kPositions])
     return;
-  evidence.tokens = AsCount(sizes[Batch::kTokens] / Batch::kBytesOfNumber);
+  const uint64_t tokens = sizes[Batch::kTokens] / Batch::kBytesOfNumber;
+  evidence.tokens = AsCount(static_cast<double>(tokens));
   // An empty list is not copied, and the next is as long as that of the queries.
   const bool samples_none = sizes[Batch::kSampledRows] == sizes[Batch::kQueryLengths];
   evidence.sampled = samples_none ? 0 : sizes[Batch::kSampledRows] / Batch::kBytesOfNumber;

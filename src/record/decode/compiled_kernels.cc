@@ -66,7 +66,10 @@ void CompiledKernels::LookUp(StringId kernel, StackId stack) {
   for (; stack; stack = capture.stacks[stack].parent) {
     const uint32_t launcher = capture.stacks[stack].frame;
     const std::string& file = capture.strings[capture.frames[launcher].file];
-    if (IsGeneratedFile(file)) return (void)AddFrom(file, kernel, launcher);
+    if (IsGeneratedFile(file)) {
+      AddFrom(file, kernel, launcher);
+      return;
+    }
     is_triton |= IsTritonFile(file);
     if (OwnerOfPythonFrame(file, capture.strings[capture.frames[launcher].function], false) ==
         FrameOwner::kInternal)
