@@ -109,8 +109,7 @@ class DiffVerb : public Verb {
     Report report = TRY(flags_.Analyze({path}));
     if (MainPeak(report.memory_peaks) && !limit_) return report;
     // A gate must not pass because a job did nothing.
-    if (report.gpus.empty() && report.profiles.empty() && !report.step_count &&
-        steps != ScopeOptions::Steps::kSlow) {
+    if (!HasTimes(report) && steps != ScopeOptions::Steps::kSlow) {
       return Fail("{} holds no GPU work and no steps to compare", path)
           .WithFix("record while the job is working");
     }

@@ -5,10 +5,7 @@
 namespace gputap {
 namespace {
 
-bool IsEmpty(const Report& report) {
-  return report.gpus.empty() && report.profiles.empty() && !report.step_count &&
-         !MainPeak(report.memory_peaks);
-}
+bool IsEmpty(const Report& report) { return !HasTimes(report) && !MainPeak(report.memory_peaks); }
 
 // A job that did nothing is not faster for it. Empty when the two can be compared.
 std::string WhyNotCompare(const Report& before, const Report& after) {

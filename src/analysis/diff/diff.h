@@ -59,6 +59,11 @@ inline bool HasGpuWork(const Report& report) {
   return report.kernel_count || !report.profiles.empty() || !report.copies.empty();
 }
 
+// A side without them can be compared only by its memory.
+inline bool HasTimes(const Report& report) {
+  return !report.gpus.empty() || !report.profiles.empty() || report.step_count;
+}
+
 // For two servers: replaces `times`, and fills `step_kinds`.
 void CompareLikeSteps(Diff& diff);
 void CompareProfiles(Diff& diff);
