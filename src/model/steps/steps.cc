@@ -73,6 +73,22 @@ ProcessSteps CutIntoSteps(ProcessRows rows, const StepMarker& marker, uint32_t p
   return steps;
 }
 
+// PyTorch opens a ProfilerStep at each step(), so a profiler that stops right after one leaves a
+// short range that launches nothing. It may hold the profiler's own synchronisation.
+bool EndsWithStub(const ProcessRows& rows, const std::vector<Step>& steps) {
+  if (steps.size() < 2) return false;
+  const Step& last = steps.back();
+  const Step& previous = steps[steps.size() - 2];
+  const auto gives_work = [&](const Step& step) {
+    return std::ranges::any_of(rows.calls, [&](uint32_t index) {
+      const Call& call = rows.events.calls[index];
+      return call.start >= step.start && call.start < step.end && IsPartOfStep(call) &&
+             call.kind != CallKind::kSynchronize;
+    });
+  };
+  return last.duration() < previous.duration() && !gives_work(last) && gives_work(previous);
+}
+
 ProcessSteps Search(const ProcessRows& rows, uint32_t process, std::string_view name,
                     std::string_view recorded, const std::vector<Nanos>& restarts) {
   std::optional<StepMarker> marker;
@@ -80,6 +96,8 @@ ProcessSteps Search(const ProcessRows& rows, uint32_t process, std::string_view 
   if (!marker) marker = ChooseStepMarker(rows, name, false);
   ProcessSteps steps;
   if (marker) steps = CutIntoSteps(rows, *marker, process, restarts);
+  if (marker && marker->kind == Kind::kProfilerStep && EndsWithStub(rows, steps.list))
+    steps.list.pop_back();
   // Calls that repeat three times may do so by chance.
   const bool is_guess = marker && marker->is_certain &&
                         (marker->kind == Kind::kSynchronize || marker->kind == Kind::kAfterCall);

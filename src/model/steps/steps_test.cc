@@ -199,6 +199,19 @@ TEST(Steps, TheRecordersMarksAreTakenAsTheyAre) {
   EXPECT_EQ(steps.at(2).end, job.now);
 }
 
+TEST(Steps, TheRangeInWhichAProfilerStopsIsNoStep) {
+  const auto count_ending_with = [](const auto& last) {
+    SyntheticJob job;
+    job.InRange("ProfilerStep#1", RangeKind::kAnnotation, [&] { Train(job); });
+    job.InRange("ProfilerStep#2", RangeKind::kAnnotation, [&] { last(job); });
+    return StepsOf(job.Done()).size();
+  };
+  EXPECT_EQ(count_ending_with([](SyntheticJob& job) { job.now += 50 * us; }), 1);
+  EXPECT_EQ(count_ending_with([](SyntheticJob& job) { job.Synchronize(); }), 1);
+  EXPECT_EQ(count_ending_with([](SyntheticJob& job) { job.Launch("gemm", us); }), 2);
+  EXPECT_EQ(count_ending_with([](SyntheticJob& job) { job.now += kSecond; }), 2);
+}
+
 void TransformerLayer(SyntheticJob& job) {
   for (const char* kernel : {"layer_norm", "gemm", "flash_fwd", "gemm", "gemm", "gemm"})
     job.Launch(kernel, 50 * us);
