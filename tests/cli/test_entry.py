@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from jobs import LOOP, by, notices, piece, record, record_piece
+from jobs import LOOP, begin, by, notices, piece, record, record_piece, until
 
 # Each job says how long its longest step took, when it is told to stop.
 TIMED = """
@@ -78,6 +78,18 @@ def test_counting_steps_is_refused_where_the_job_cannot_be_entered(gputap, jobs)
     said = gputap("record", "-p", job.pid, "--steps", 2, "--entry-wait", "500ms", status=1).stderr
     assert "might freeze the job" in said and "--outside" in said
     assert longest_step(job) < 1
+
+
+def test_a_budget_may_end_while_a_window_waits_to_enter(gputap, jobs):
+    job = jobs.python(LOOP + RESIDENT + "wait()\nwhile running(): step()")
+    every_2_s = ["--budget", "50%", "--window", "100ms", "-d", "4s", "--max-windows", 2]
+    recorder = begin(gputap, job, *every_2_s, "--entry-wait", "20s")
+    until(job.recording_has_ended)
+    job.say()
+    said = recorder.communicate(timeout=60)[1]
+    assert recorder.returncode == 0 and "not recorded" not in said, said
+    report = gputap.json("report", "out.gputap")
+    assert report["kernels"] and report["quality"]["release"] == "full"
 
 
 def test_ignoring_queued_work_freezes_the_job_and_says_for_how_long(gputap, jobs):

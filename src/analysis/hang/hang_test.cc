@@ -153,6 +153,19 @@ TEST_F(Standing, ADataLoadersQueueIsNoRequestQueue) {
   EXPECT_EQ(Judge(), HangKind::kDataLoader);
 }
 
+TEST_F(Standing, OneOddSampleDoesNotDecide) {
+  AddThread(AddProcess(-1, 0, {10, "futex"}), 200, {30, "read"});
+  HostSample* last_wait = nullptr;
+  for (HostSample& sample : capture_.host_samples) {
+    const bool is_main = sample.thread == builder_.ThreadOf(0, 100);
+    sample.gil = is_main ? Gil::kWaits : Gil::kHolds;
+    if (is_main) last_wait = &sample;
+  }
+  last_wait->gil = Gil::kNeither;
+  EXPECT_EQ(Judge(), HangKind::kGil);
+  EXPECT_EQ(where_, "train.py:30 (main)");
+}
+
 TEST_F(Standing, ALongQueueOfRealWorkIsNoHang) {
   AddProcess(-1, 0, {50});
   AddReadings("utilization", 1);

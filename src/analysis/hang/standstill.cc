@@ -16,12 +16,27 @@ constexpr double kStaysShare = 0.9;
 // What one thread did during the standstill.
 struct ThreadView {
   uint32_t thread = kNone;
-  const HostSample* usual = nullptr;   // the last at its commonest place
+  const HostSample* usual = nullptr;   // a typical one at its commonest place
   const HostSample* native = nullptr;  // the last there that has a native stack
   bool stays = false;
   bool in_one_call = true;
   std::optional<SampledCall> cuda;
 };
+
+// A thread that sleeps is shown asleep, in its commonest wait: one odd sample must not decide.
+const HostSample* TypicalOf(const std::vector<const HostSample*>& samples) {
+  const HostSample* typical = samples.back();
+  std::map<std::pair<StringId, Gil>, size_t> waits;
+  size_t most = 0;
+  for (const HostSample* sample : samples) {
+    if (sample->state != HostState::kBlocked) continue;
+    const size_t count = ++waits[{sample->system_call, sample->gil}];
+    if (count < most) continue;
+    most = count;
+    typical = sample;
+  }
+  return typical;
+}
 
 ThreadView ViewOf(const Capture& capture, uint32_t thread, const Track& track, Interval still) {
   std::map<StackId, size_t> counts;
@@ -35,13 +50,10 @@ ThreadView ViewOf(const Capture& capture, uint32_t thread, const Track& track, I
   const auto [stack, count] =
       *std::ranges::max_element(counts, {}, [](auto& entry) { return entry.second; });
   view.stays = static_cast<double>(count) >= kStaysShare * static_cast<double>(samples.size());
+  std::erase_if(samples, [&](const HostSample* sample) { return sample->stack != stack; });
+  view.usual = TypicalOf(samples);
   size_t natives = 0, in_same_call = 0;
   for (const HostSample* sample : samples) {
-    if (sample->stack != stack) continue;
-    // A thread that mostly sleeps is shown asleep.
-    if (!view.usual || sample->state == HostState::kBlocked ||
-        view.usual->state != HostState::kBlocked)
-      view.usual = sample;
     if (!sample->native_stack) continue;
     view.native = sample;
     ++natives;

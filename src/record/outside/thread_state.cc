@@ -160,11 +160,13 @@ ThreadWatch::Reading ThreadWatch::Read(Nanos now) {
         .value_or(0);
   };
   const int number = ParseNumber<int>(words[0]).value_or(-1);
+  // A wait that Linux has resumed after a stop still has its arguments.
+  const bool may_be_futex = number == SYS_futex || number == SYS_restart_syscall;
   return {.state = HostState::kBlocked,
           .system_call = SystemCallName(number),
           .pc = address(words.size() - 1),
           .sp = address(words.size() - 2),
-          .futex = number == SYS_futex ? address(1) : 0,
+          .futex = may_be_futex ? address(1) : 0,
           .times_run = times_run_};
 }
 

@@ -87,6 +87,11 @@ void InsideTarget::GiveUp(Error error) {
 }
 
 void InsideTarget::OnStarted(const wire::Reply& reply) {
+  // The recording ended while a further window waited for its moment. The earlier ones stand.
+  if (reply.failed && reply.unsafe && stop_wanted_ && names_) {
+    state_ = State::kIdle;
+    return;
+  }
   if (reply.failed && reply.unsafe) {
     recording_.longest_pause = std::max(
         connection_.pause, std::clamp<Nanos>(control().progress.longest_pause, 0, kLongestPause));
@@ -168,7 +173,7 @@ void InsideTarget::Poll() {
   const bool busy = link.IsBusy();
   if (state_ == State::kQueued && !busy) return Ask(wire::Command::kStart, State::kStarting);
   if (state_ == State::kStarting && !busy) OnStarted(link.LastReply());
-  if (state_ == State::kOver) return;
+  if (!IsActive()) return;
   if (IsStarting()) return AwaitStart(gone, now);
   const wire::Ending ending = link.shared().control.progress.ending;
   Drain();
