@@ -56,6 +56,14 @@ TEST(PyTorch, TimesAreExactWhenTheBaseFollowsTheEvents) {
   EXPECT_EQ(capture.kernels[1].call, kNone);
 }
 
+TEST(PyTorch, NoRangeOutlastsTheProfiler) {
+  std::string trace(kTrace);
+  trace.insert(trace.find('[') + 1, R"({"ph":"i","name":"Record Window End","ts":150},)");
+  const Capture capture = *Open(trace)->capture;
+  EXPECT_EQ(capture.ranges.front().end, kBase + 100 * kMicrosecond);
+  EXPECT_EQ(capture.ranges.back().end, kBase + 150 * kMicrosecond);
+}
+
 TEST(PyTorch, LaunchesGetStacksAndSequenceNumbers) {
   const Capture capture = Sample();
   const Call& launch = capture.calls[capture.kernels[0].call];

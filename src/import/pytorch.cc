@@ -99,6 +99,8 @@ class PyTorchImporter : public TraceListener {
       return AddMemory(capture_.memory);
     if ((phase == 'i' || phase == 'I') && event.name == "\"[OutOfMemory]\"")
       return AddMemory(capture_.failed_allocations);
+    if (phase == 'i' && event.name == "\"Record Window End\"" && ReadTimes(false))
+      window_end_ = std::max(window_end_.value_or(start_), start_);
     if (!header_.is_ours()) return;
     if (phase == 'i' && ReadTimes(false)) AddRange(RangeKind::kMark);
     if (phase == 'b' && ReadTimes(false)) {
@@ -131,12 +133,20 @@ class PyTorchImporter : public TraceListener {
     }
     header_.DescribeDevices();
     ApplyNames();
+    if (window_end_) CutRangesAt(*window_end_);
     builder_.SetProperty(kNone, "source", "pytorch");
     TRY(FinishImport(builder_, header_.origin()));
     return std::move(capture_);
   }
 
  private:
+  // The trace knows nothing of the GPU after its end, so a range must not make that time look idle.
+  void CutRangesAt(Nanos end) {
+    for (Range& range : capture_.ranges) {
+      if (range.start < end) range.end = std::min(range.end, end);
+    }
+  }
+
   int64_t Number(std::string_view key, int64_t fallback = 0) const {
     return JsonInteger(event_->Arg(key)).value_or(fallback);
   }
@@ -455,6 +465,7 @@ class PyTorchImporter : public TraceListener {
 
   const TraceEvent* event_ = nullptr;
   Nanos start_ = 0, end_ = 0;
+  std::optional<Nanos> window_end_;  // when the profiler stopped
   std::string scratch_, key_;
   uint64_t bad_times_ = 0, unknown_ = 0;
   std::string first_unknown_;

@@ -83,6 +83,69 @@ TEST(Findings, LaunchBound) {
   });
 }
 
+void LaunchManyTinyKernels(SyntheticJob& job) {
+  for (int i = 0; i < 100; ++i) {
+    job.At(3).Launch("mul", us);
+    job.Host(15 * us);
+  }
+}
+
+TEST(Findings, OneLongGapOutweighsManyShortOnes) {
+  const Plant plant = [](SyntheticJob& job, int) {
+    LaunchManyTinyKernels(job);
+    job.At(kPlanted).Host(30 * ms);
+  };
+  ExpectFirst("launch-bound", 0.52, plant);
+  EXPECT_EQ(Play(plant).findings[0].title, "The GPU waits for host code between launches");
+}
+
+TEST(Findings, OneSlowStepDoesNotChangeTheAdviceForTheOthers) {
+  const Report report = Play([](SyntheticJob& job, int step) {
+    for (int i = 0; i < 10; ++i) LaunchManyTinyKernels(job);
+    if (step == 30) job.Host(2000 * ms);
+  });
+  const auto finding = std::ranges::find(report.findings, "launch-bound", &Finding::id);
+  ASSERT_NE(finding, report.findings.end());
+  EXPECT_EQ(finding->title, "The host launches kernels more slowly than the GPU runs them");
+}
+
+TEST(Findings, TimeInsideALaunchIsNoHostCode) {
+  const Plant plant = [](SyntheticJob& job, int) {
+    job.Launch("add", 10 * us);
+    job.Host(30 * ms);
+    job.capture.calls.back().end += 30 * ms;
+    job.capture.kernels.back().start += 30 * ms;
+    job.capture.kernels.back().end += 30 * ms;
+  };
+  ExpectFirst("launch-bound", 0.5, plant);
+  EXPECT_EQ(Play(plant).findings[0].title, "The GPU waits inside slow launch calls");
+}
+
+// 10 ms of kernels in a step of 200 ms. The capture may end before the last ones run.
+Report PlayOneStep(size_t kernels_kept) {
+  SyntheticJob job;
+  job.InRange("ProfilerStep#1", RangeKind::kAnnotation, [&] {
+    for (int i = 0; i < 10; ++i) job.At(1).Launch("nvjet_gemm", ms);
+    job.At(kPlanted).Host(200 * ms);
+  });
+  job.capture.kernels.resize(kernels_kept);
+  return Analyze(job.Done()).Take();
+}
+
+TEST(Findings, HostWorkThatEndsTheLastStepCounts) {
+  const Report report = PlayOneStep(10);
+  EXPECT_NEAR(Share(report.gpus[0].split.busy(), report.gpus[0].split.total()), 0.05, 0.001);
+  ASSERT_FALSE(report.findings.empty());
+  EXPECT_EQ(report.findings[0].id, "launch-bound");
+  EXPECT_EQ(report.places->DescribeSite(report.findings[0].site), "job.py:42 (step)");
+}
+
+TEST(Findings, TheGpuIsNotIdleAfterLaunchesWhoseKernelsAreMissing) {
+  const Report report = PlayOneStep(5);
+  EXPECT_LT(report.gpus[0].split.idle(), ms);
+  EXPECT_TRUE(report.findings.empty());
+}
+
 TEST(Findings, HostStallEvenWhereMostStallsMissASample) {
   for (const HostState state : {HostState::kBlocked, HostState::kWaitingForCpu,
                                 HostState::kThrottled, HostState::kCollectingGarbage}) {

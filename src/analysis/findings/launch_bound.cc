@@ -46,43 +46,37 @@ void FromOutside(const RuleContext& context, const Blamed& wait) {
               wait.top);
 }
 
-}  // namespace
+void SlowLaunches(const RuleContext& context, const Blamed& wait, const Blamed& in_calls) {
+  context.Add(
+      {.id = "launch-bound",
+       .title = "The GPU waits inside slow launch calls",
+       .evidence = fmt::format("It was idle for {} with nothing launched, {} of that inside {}.",
+                               context.Cost(wait.total), FormatDuration(in_calls.total),
+                               context.report.Name(in_calls.top.cause.work)),
+       .advice = "A kernel's first launch loads its code, so record the job once it has warmed "
+                 "up. If the calls stay slow, look for another thread that allocates or loads "
+                 "code meanwhile.",
+       .gain = wait.total},
+      in_calls.top);
+}
 
-void FindLaunchBound(const RuleContext& context) {
-  // Other rules have the cause of these.
-  if (context.LaunchesBlock() || context.HasFound("anomaly-detection")) return;
-  const std::set<SiteId> optimizer = context.HasFound("unfused-optimizer")
-                                         ? context.LinesOfUnfusedOptimizer()
-                                         : std::set<SiteId>();
-  const bool has_breaks = context.HasFound("graph-breaks");
-  // What only slow steps suffer is step-outlier's.
-  const double slow_share = Share(context.gpu.slow_steps.total(), context.gpu.split.total());
-  const Blamed wait = context.Sum([&](const Blame& blame) -> Nanos {
-    if (blame.cause.part != Part::kLaunch || (has_breaks && blame.cause.at_graph_break) ||
-        optimizer.contains(context.report.places->OnlyLines(blame.cause.site)))
-      return 0;
-    if (blame.cause.is_graph_launch) {
-      return std::min<Nanos>(blame.total, blame.count * kUntracedGraphLaunch);
-    }
-    if (context.gpu.normal_steps.total() == 0 || slow_share >= 1) return blame.total;
-    return std::min<double>(blame.total, (blame.total - blame.in_slow_steps) / (1 - slow_share));
-  });
+void LongGaps(const RuleContext& context, const Blamed& wait, const Blamed& in_long_gaps) {
+  context.Add(
+      {.id = "launch-bound",
+       .title = "The GPU waits for host code between launches",
+       .evidence =
+           fmt::format("It was idle for {} with nothing launched, {} of that in gaps of over {}.",
+                       context.Cost(wait.total), FormatDuration(in_long_gaps.total),
+                       FormatDuration(kLongHostWork)),
+       .advice = "Move the host's work before this launch to another thread or to the GPU, or "
+                 "launch the next GPU work ahead of it.",
+       .gain = wait.total,
+       .cure = Cure::kHostCode},
+      in_long_gaps.top);
+}
+
+void ShortGaps(const RuleContext& context, const Blamed& wait) {
   const GpuReport& gpu = context.gpu;
-  if (!gpu.kernel_count) return FromOutside(context, wait);
-  if (Share(wait.total, wait.count) > kLongHostWork) {
-    return context.Add(
-        {.id = "launch-bound",
-         .title = "The GPU waits for host code between launches",
-         .evidence =
-             fmt::format("It was idle for {} with nothing launched, in {} of {} on average.",
-                         context.Cost(wait.total), Counted(wait.count, "gap"),
-                         FormatDuration(Share(wait.total, wait.count))),
-         .advice = "Move the host's work before this launch to another thread or to the GPU, or "
-                   "launch the next GPU work ahead of it.",
-         .gain = wait.total,
-         .cure = Cure::kHostCode},
-        wait.top);
-  }
   uint64_t in_graphs = 0, tiny = 0;
   Nanos tiny_time = 0;
   for (const KernelUse& use : gpu.kernels) {
@@ -118,6 +112,46 @@ void FindLaunchBound(const RuleContext& context) {
     finding.savings[loop - gpu.kernels.data()] = kOverheadShare;
   }
   context.Add(std::move(finding), wait.top);
+}
+
+}  // namespace
+
+void FindLaunchBound(const RuleContext& context) {
+  // Other rules have the cause of these.
+  if (context.LaunchesBlock() || context.HasFound("anomaly-detection")) return;
+  const std::set<SiteId> optimizer = context.HasFound("unfused-optimizer")
+                                         ? context.LinesOfUnfusedOptimizer()
+                                         : std::set<SiteId>();
+  const bool has_breaks = context.HasFound("graph-breaks");
+  // What only slow steps suffer is step-outlier's.
+  const double slow_share = Share(context.gpu.slow_steps.total(), context.gpu.split.total());
+  const auto weigh = [&](const Blame& blame) -> Nanos {
+    if (blame.cause.part != Part::kLaunch || (has_breaks && blame.cause.at_graph_break) ||
+        optimizer.contains(context.report.places->OnlyLines(blame.cause.site)))
+      return 0;
+    if (blame.cause.is_graph_launch) {
+      return std::min<Nanos>(blame.total, blame.count * kUntracedGraphLaunch);
+    }
+    if (context.gpu.normal_steps.total() == 0 || slow_share >= 1) return blame.total;
+    return std::min<double>(blame.total, (blame.total - blame.in_slow_steps) / (1 - slow_share));
+  };
+  const Blamed wait = context.Sum(weigh);
+  if (!context.gpu.kernel_count) return FromOutside(context, wait);
+  // The advice is for where most of that time is. A few long gaps can outweigh many short ones.
+  const Blamed in_calls = context.Sum(
+      [&](const Blame& blame) { return blame.cause.is_slow_launch ? weigh(blame) : 0; });
+  const Blamed in_long_gaps = context.Sum([&](const Blame& blame) -> Nanos {
+    if (blame.cause.is_slow_launch || blame.cause.is_graph_launch) return 0;
+    return weigh(blame) * Share(blame.in_long_gaps, blame.total - blame.in_slow_steps);
+  });
+  const Nanos in_short_gaps = wait.total - in_calls.total - in_long_gaps.total;
+  if (in_short_gaps >= std::max(in_calls.total, in_long_gaps.total)) {
+    ShortGaps(context, wait);
+  } else if (in_long_gaps.total >= in_calls.total) {
+    LongGaps(context, wait, in_long_gaps);
+  } else {
+    SlowLaunches(context, wait, in_calls);
+  }
 }
 
 }  // namespace gputap

@@ -202,7 +202,7 @@ void IdleCauses::Sampled(Nanos start, Nanos end, const Cause& seen) {
 // Where no sample has a line, a long range may still say what the host was at.
 void IdleCauses::Running(Nanos start, Nanos end, const Cause* seen) {
   const bool has_line = seen && model_.places().site(seen->site).line;
-  if (has_line || thread_ == kNone || gap_.call_after == kNone)
+  if (has_line || thread_ == kNone || !gap_.host_is_seen())
     return BetweenLaunches(start, end, seen);
   const auto in_range = [&](Nanos from, Nanos until, SiteId site) {
     Nanos& lead = leads_[gap_.device].time;
@@ -218,8 +218,25 @@ void IdleCauses::BetweenLaunches(Nanos start, Nanos end, const Cause* seen) {
   const Nanos lost = std::min(lead.time, end - start);
   lead.time -= lost;
   Add(start, start + lost, lead.cause);
-  if (gap_.call_after == kNone) return Add(start + lost, end, {Part::kUnknown});
-  Add(start + lost, end, seen ? *seen : Cause{Part::kLaunch, model_.SiteOf(gap_.call_after)});
+  start += lost;
+  if (!gap_.host_is_seen()) return Add(start, end, {Part::kUnknown});
+  const SiteId site = model_.SiteOf(gap_.call_after);
+  const Nanos called = std::clamp(StartOfSlowLaunch(), start, end);
+  Add(start, called, seen ? *seen : Cause{Part::kLaunch, site});
+  if (called == end) return;
+  Add(called, end,
+      {.part = Part::kLaunch,
+       .site = site,
+       .work = model_.Name(capture_.calls[gap_.call_after].name),
+       .is_slow_launch = true});
+}
+
+// kForever unless the GPU waits long inside the call that launches its next kernel.
+Nanos IdleCauses::StartOfSlowLaunch() const {
+  if (gap_.call_after == kNone) return kForever;
+  const Call& call = capture_.calls[gap_.call_after];
+  const Nanos waited = std::min(call.end, gap_.end) - std::max(call.start, gap_.start);
+  return call.kind == CallKind::kLaunch && waited > kLongHostWork ? call.start : kForever;
 }
 
 // Whatever a server does while it has no request, that keeps no work from the GPU.

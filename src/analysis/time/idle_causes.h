@@ -15,6 +15,9 @@ struct Gap {
   uint32_t call_before = kNone;  // what launched the work on either side
   uint32_t call_after = kNone;
   bool changes_stream = false;
+  bool launches_nothing = false;  // no work follows, and the host is known to have launched none
+
+  bool host_is_seen() const { return call_after != kNone || launches_nothing; }
 };
 
 struct IdlePiece {
@@ -51,6 +54,7 @@ class IdleCauses {
   void AfterDriver(Nanos start, Nanos end);
   void Running(Nanos start, Nanos end, const Cause* seen);
   void BetweenLaunches(Nanos start, Nanos end, const Cause* seen);
+  Nanos StartOfSlowLaunch() const;
   void Sampled(Nanos start, Nanos end, const Cause& seen);
   Cause Interpret(const HostSample& sample);
   SiteId LoaderSite(Nanos start, Nanos end, uint32_t range);

@@ -31,6 +31,7 @@ struct ProcessState {
   std::array<uint32_t, 2> middle_steps{};
   Track untraced;
   std::vector<Nanos> restarts;
+  uint32_t last_launch = kNone;  // of the calls whose work the capture holds
 };
 
 // The steps nearest to the median from below and from above, which are one if it is the median.
@@ -145,6 +146,9 @@ class Sweep {
     Idle({device, gpu.now, work.start, gpu.last_call, work.call, work.stream != gpu.last_stream},
          true);
     gpu.now = work.start;
+    uint32_t& last_launch = processes_[ProcessOf(device)].last_launch;
+    if (work.call != kNone && (last_launch == kNone || work.call > last_launch))
+      last_launch = work.call;
     if (work.end > (gpu.*sort).end) gpu.*sort = {work.end, row};
     if (work.end >= gpu.busy_until) {
       gpu.busy_until = work.end;
@@ -164,6 +168,25 @@ class Sweep {
     return launch == calls.end() ? kForever : launch->start;
   }
 
+  // From the GPU's last work to `end`, where the last step ends.
+  void CloseLastStep(uint32_t device, Nanos end) {
+    const GpuState& gpu = gpus_[device];
+    const uint32_t process = ProcessOf(device);
+    const uint32_t last_launch = processes_[process].last_launch;
+    const bool has_calls = last_launch != kNone;
+    // The GPU was not idle after a launch whose work the capture ended too early to get.
+    const Nanos seen_until =
+        has_calls ? std::min(gpu.now, capture_.calls[last_launch].end) : gpu.now;
+    const Nanos known = std::min(end, std::max(gpu.now, FirstLaunchFrom(process, seen_until)));
+    Idle({.device = device,
+          .start = gpu.now,
+          .end = known,
+          .call_before = gpu.last_call,
+          .launches_nothing = has_calls},
+         false);
+    if (known < end) Record(device, known, end, {Part::kUnknown}, false);
+  }
+
   void Close(uint32_t device) {
     GpuState& gpu = gpus_[device];
     GpuTime& time = times_[device];
@@ -175,14 +198,7 @@ class Sweep {
     }
 
     const auto& steps = processes_[ProcessOf(device)].steps.intervals();
-    if (!steps.empty()) {
-      // The GPU was not idle after a launch whose work the capture ended too early to get.
-      const Nanos end = steps.back().end;
-      const Nanos known =
-          std::min(end, std::max(gpu.now, FirstLaunchFrom(ProcessOf(device), gpu.now)));
-      Idle({device, gpu.now, known, gpu.last_call}, false);
-      if (known < end) Record(device, known, end, {Part::kUnknown}, false);
-    }
+    if (!steps.empty()) CloseLastStep(device, steps.back().end);
     for (Nanos& part : time.median_step.parts) part /= 2;  // of the two middle steps
     for (const auto& [key, blame] : gpu.blames) time.blames.push_back(blame);
   }
@@ -278,6 +294,7 @@ class Sweep {
     ++blame.count;
     blame.total += end - start;
     blame.in_slow_steps += in_slow_steps;
+    if (end - start > kLongHostWork) blame.in_long_gaps += end - start - in_slow_steps;
     if (end - start <= blame.longest) return;
     blame.longest = end - start;
     blame.longest_start = start;

@@ -51,14 +51,16 @@ struct Cause {
   StringId system_call = 0;               // for a blocked thread
   StringId work = 0;                      // the CUDA call, or the kernel that is exposed
   bool is_graph_launch = false;
-  bool compiles = false;  // of Part::kModuleLoad
+  bool is_slow_launch = false;  // a single kernel's, whose call takes longer than kLongHostWork
+  bool compiles = false;        // of Part::kModuleLoad
   bool at_graph_break = false;
 
   bool operator==(const Cause&) const = default;
   Ids Key(bool at_start_up = false) const {
     const uint32_t kind = static_cast<uint32_t>(part) << 16 | static_cast<uint32_t>(state) << 8;
-    return {kind | at_graph_break << 3 | compiles << 2 | is_graph_launch << 1 | at_start_up, site,
-            system_call, work};
+    const uint32_t flags = is_slow_launch << 4 | at_graph_break << 3 | compiles << 2 |
+                           is_graph_launch << 1 | at_start_up;
+    return {kind | flags, site, system_call, work};
   }
 };
 
@@ -69,7 +71,8 @@ struct Blame {
   uint64_t count = 0;  // of gaps; from outside, of samples
   Nanos total = 0;
   Nanos in_slow_steps = 0;
-  Nanos longest = 0;  // 0 from outside, where single gaps cannot be seen
+  Nanos in_long_gaps = 0;  // of over kLongHostWork, outside slow steps
+  Nanos longest = 0;       // 0 from outside, where single gaps cannot be seen
   Nanos longest_start = 0;
 };
 
