@@ -11,6 +11,8 @@ std::vector<CacheFlushes> FindCacheFlushes(const Model& model, const Scope& scop
     uint32_t last_work = kNone, last_free = kNone;
   };
   const Capture& capture = model.capture;
+  const auto frees = [&](uint32_t call) { return capture.calls[call].kind == CallKind::kFree; };
+  if (std::ranges::none_of(model.blocking_calls(), frees)) return {};
   std::vector<ThreadState> threads(capture.threads.size());
   const auto is_alike = [&](uint32_t a, uint32_t b) {
     return a != kNone && model.origins().by_call[a] == model.origins().by_call[b];

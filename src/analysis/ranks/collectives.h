@@ -6,7 +6,7 @@
 #pragma once
 
 #include "analysis/time/split.h"
-#include "frameworks/collective_names.h"
+#include "model/collectives.h"
 
 namespace gputap {
 
@@ -43,6 +43,7 @@ struct GpuCollectives {
 
 // By device. Takes the exposed times out of `times`.
 std::vector<GpuCollectives> ListCollectives(const Model& model, const Scope& scope,
+                                            const std::vector<CollectiveKernel>& kernels,
                                             std::vector<GpuTime>& times);
 
 // The runs of one sort, summed over all GPUs. Groups of one description share a row.

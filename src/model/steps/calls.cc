@@ -8,7 +8,10 @@ namespace gputap {
 
 std::vector<RowLists> ListRows(const Capture& capture, const Events& events) {
   std::vector<RowLists> lists(capture.processes.size());
-  if (lists.size() == 1) ReserveLarge(lists[0].calls, events.calls.size());
+  if (lists.size() == 1) {
+    ReserveLarge(lists[0].calls, events.calls.size());
+    ReserveLarge(lists[0].kernels, events.kernels.size());
+  }
   for (uint32_t i = 0; i < events.calls.size(); ++i)
     lists[capture.threads[events.calls[i].thread].process].calls.push_back(i);
   for (uint32_t i = 0; i < events.ranges.size(); ++i)
