@@ -61,6 +61,7 @@ ready()
 while running():
     model()
     sync()
+    time.sleep(0.001)  # or a busy machine may drop records
 """
 
 

@@ -46,7 +46,8 @@ def test_a_fixed_piece_of_work_is_recorded_exactly(gputap, jobs):
     assert len(report["copies"]) == 3
     assert by(report["calls"])["cuLaunchKernel"]["count"] == 100
     process = report["processes"][0]
-    assert (process["pid"], process["rank"], process["command"]) == (job.pid, 3, "python job0.py")
+    command = f"{os.path.basename(sys.executable)} job0.py"
+    assert (process["pid"], process["rank"], process["command"]) == (job.pid, 3, command)
     properties = process["properties"]
     assert [key for key in properties if key.startswith("env.")] == ["env.NCCL_ALGO"]
     assert (properties["driver.version"], properties["cupti.version"]) == ("580.65.06", "13.0")
