@@ -12,9 +12,10 @@ Analyzer::Analyzer(AnalysisOptions options)
     : options_(std::move(options)), replay_(std::make_shared<Replay>(options_.long_replay)) {}
 
 void Analyzer::AddGpus(const Model& model, const Scope& scope, std::vector<GpuKernels> kernels,
-                       std::vector<GpuTime> times, std::vector<GpuCollectives> collectives) {
+                       std::vector<GpuTime> times) {
   std::vector<CounterSummaries> counters = SummarizeCounters(model, scope);
   std::vector<std::vector<OperatorUse>> operators = CountOperators(model, scope);
+  std::vector<GpuCollectives> collectives = ListCollectives(model, scope, times);
   for (uint32_t i = 0; i < times.size(); ++i) {
     GpuReport gpu{std::move(kernels[i]), std::move(times[i]), 0, model.DeviceOf(i),
                   std::move(counters[i])};
@@ -74,15 +75,14 @@ Status Analyzer::Add(const Model& model) {
     graphs_.Add(model, scope, counters);
     AddStandstills(model, scope);
     return std::tuple(CountKernels(model, scope, counters), CountCalls(model, scope),
-                      FindCollectives(model), FindFlaws(model));
+                      FindFlaws(model));
   });
   std::vector<GpuTime> times = SplitTime(model, scope);
   tables_.Add(CountRanges(model, scope, counters));
   CountModules(model, scope, modules_);
   CountCompiledKernels(model, scope, report_.compiled);
   CountPhases(model, scope, phases_);
-  auto [kernels, calls, communication, flaws] = counted.get();
-  std::vector<GpuCollectives> collectives = ListCollectives(model, scope, communication, times);
+  auto [kernels, calls, flaws] = counted.get();
   tables_.AddDurations(kernels);
   tables_.Add(calls);
   for (std::string& flaw : flaws) {
@@ -122,7 +122,7 @@ Status Analyzer::Add(const Model& model) {
     report_.outside_steps.Add(MeasureOutsideSteps(model, scope));
   Nanos gpu_time = 0;
   for (const GpuTime& time : times) gpu_time += time.split.total();
-  AddGpus(model, scope, std::move(kernels.gpus), std::move(times), std::move(collectives));
+  AddGpus(model, scope, std::move(kernels.gpus), std::move(times));
   return options_.user_rules ? RunUserRules(model, scope, gpu_time) : Status();
 }
 

@@ -36,7 +36,7 @@ class Analyzer {
 
  private:
   void AddGpus(const Model& model, const Scope& scope, std::vector<GpuKernels> kernels,
-               std::vector<GpuTime> times, std::vector<GpuCollectives> collectives);
+               std::vector<GpuTime> times);
   void AddStandstills(const Model& model, const Scope& scope);
   Status RunUserRules(const Model& model, const Scope& scope, Nanos gpu_time);
   Status CheckChoices() const;

@@ -4,16 +4,16 @@
 #include <map>
 
 #include "analysis/report.h"
+#include "model/collectives.h"
 
 namespace gputap {
 
 std::vector<GpuCollectives> ListCollectives(const Model& model, const Scope& scope,
-                                            const std::vector<CollectiveKernel>& kernels,
                                             std::vector<GpuTime>& times) {
   const Capture& capture = model.capture;
   std::vector<GpuCollectives> gpus(capture.devices.size());
   std::vector<std::map<CollectiveSort, uint32_t>> sorts(gpus.size());
-  for (const CollectiveKernel& run : kernels) {
+  for (const CollectiveKernel& run : FindCollectives(model)) {
     const Kernel& kernel = capture.kernels[run.kernel];
     if (!scope.Holds(kernel)) continue;
     const uint32_t device = capture.streams[kernel.stream].device;

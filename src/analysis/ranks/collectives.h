@@ -6,7 +6,7 @@
 #pragma once
 
 #include "analysis/time/split.h"
-#include "model/collectives.h"
+#include "frameworks/collective_names.h"
 
 namespace gputap {
 
@@ -43,7 +43,6 @@ struct GpuCollectives {
 
 // By device. Takes the exposed times out of `times`.
 std::vector<GpuCollectives> ListCollectives(const Model& model, const Scope& scope,
-                                            const std::vector<CollectiveKernel>& kernels,
                                             std::vector<GpuTime>& times);
 
 // The runs of one sort, summed over all GPUs. Groups of one description share a row.

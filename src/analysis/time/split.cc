@@ -31,7 +31,6 @@ struct ProcessState {
   std::array<uint32_t, 2> middle_steps{};
   Track untraced;
   std::vector<Nanos> restarts;
-  uint32_t last_launch = kNone;  // of the calls whose work the capture holds
 };
 
 // The steps nearest to the median from below and from above, which are one if it is the median.
@@ -146,9 +145,6 @@ class Sweep {
     Idle({device, gpu.now, work.start, gpu.last_call, work.call, work.stream != gpu.last_stream},
          true);
     gpu.now = work.start;
-    uint32_t& last_launch = processes_[ProcessOf(device)].last_launch;
-    if (work.call != kNone && (last_launch == kNone || work.call > last_launch))
-      last_launch = work.call;
     if (work.end > (gpu.*sort).end) gpu.*sort = {work.end, row};
     if (work.end >= gpu.busy_until) {
       gpu.busy_until = work.end;
@@ -172,17 +168,15 @@ class Sweep {
   void CloseLastStep(uint32_t device, Nanos end) {
     const GpuState& gpu = gpus_[device];
     const uint32_t process = ProcessOf(device);
-    const uint32_t last_launch = processes_[process].last_launch;
-    const bool has_calls = last_launch != kNone;
     // The GPU was not idle after a launch whose work the capture ended too early to get.
-    const Nanos seen_until =
-        has_calls ? std::min(gpu.now, capture_.calls[last_launch].end) : gpu.now;
-    const Nanos known = std::min(end, std::max(gpu.now, FirstLaunchFrom(process, seen_until)));
+    const Nanos next_launch =
+        std::min(model_.process(process).steps.cut, FirstLaunchFrom(process, gpu.now));
+    const Nanos known = std::min(end, std::max(gpu.now, next_launch));
     Idle({.device = device,
           .start = gpu.now,
           .end = known,
           .call_before = gpu.last_call,
-          .launches_nothing = has_calls},
+          .launches_nothing = gpu.last_call != kNone},
          false);
     if (known < end) Record(device, known, end, {Part::kUnknown}, false);
   }

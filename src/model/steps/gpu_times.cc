@@ -101,8 +101,10 @@ void AddGpuTimes(const Capture& capture, std::vector<ProcessSteps>& found) {
   for (const Kernel& kernel : capture.kernels) {
     if (Edges* own = by_stream[kernel.stream]) own->Add(capture, kernel);
   }
-  for (uint32_t process = 0; process < found.size(); ++process)
-    edges[process].Finish(streams[process].cut, found[process].list);
+  for (uint32_t process = 0; process < found.size(); ++process) {
+    found[process].cut = streams[process].cut;
+    edges[process].Finish(found[process].cut, found[process].list);
+  }
 }
 
 }  // namespace gputap

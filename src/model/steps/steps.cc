@@ -82,8 +82,7 @@ bool EndsWithStub(const ProcessRows& rows, const std::vector<Step>& steps) {
   const auto gives_work = [&](const Step& step) {
     return std::ranges::any_of(rows.calls, [&](uint32_t index) {
       const Call& call = rows.events.calls[index];
-      return call.start >= step.start && call.start < step.end && IsPartOfStep(call) &&
-             call.kind != CallKind::kSynchronize;
+      return call.start >= step.start && call.start < step.end && QueuesWork(call.kind);
     });
   };
   return last.duration() < previous.duration() && !gives_work(last) && gives_work(previous);

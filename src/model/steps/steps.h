@@ -44,6 +44,7 @@ struct ProcessSteps {
   std::vector<Step> list;  // whole steps only
   std::string found_from;  // "the optimizer (AdamW.step)"; empty when nothing marks a step
   bool is_certain = true;
+  Nanos cut = kForever;  // from here on, launches have no kernels in the capture
 };
 
 // Holds the --step-marker of `record`.
