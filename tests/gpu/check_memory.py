@@ -26,10 +26,12 @@ def failure_is_saved(turn, ending):
     assert job.process.wait(20) == (ending == "fatal")
     report = gputap("report", turn.output.with_name(f"{turn.output.stem}-1-oom.gputap"))
     first, (failure,) = report["findings"][0], report["memory"]["out_of_memory"]
-    leak, holder = line_of("# the leak", JOBS), failure["holders"][0]
-    assert (first["id"], first["line"], holder["line"]) == ("out-of-memory", leak, leak), first
+    leak = line_of("# the leak", JOBS)
+    assert (first["id"], first["line"]) == ("out-of-memory", leak), first
     assert failure["requested_bytes"] == 4 * 4096 * 4096, failure
-    assert holder["bytes"] > 0.9 * failure["allocated_bytes"], failure
+    # Blocks from before the window have no operator, so the line has several rows.
+    leaked = sum(holder["bytes"] for holder in failure["holders"] if holder["line"] == leak)
+    assert leaked > 0.9 * failure["allocated_bytes"], failure["holders"]
     return f"{first['evidence']} {first['advice']}"
 
 
