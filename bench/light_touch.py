@@ -35,28 +35,46 @@ def outside(folder: Path, rounds: int = 17, seconds: float = 0.4) -> None:
             )
 
 
-def untraced(folder: Path, rounds: int = 11, seconds: float = 0.25) -> None:
-    """The step that a report predicts without gputap's cost, against the steps on both sides."""
+def steps_within(job: Job, seconds: float) -> list[float]:
+    """The nanoseconds of each step that the job takes in that time."""
+    with job.running():
+        time.sleep(seconds)
+    starts = job.ask("starts")["starts"]
+    return [(end - start) * 1e9 for start, end in zip(starts, starts[1:])]
+
+
+def predict_untraced(job: Job, output: Path, rounds: int, seconds: float) -> str:
+    """A shared host makes some steps slower by half, so the fastest tenth are compared too."""
+    plain = steps_within(job, seconds)
+    traced: list[float] = []
+    predicted: list[float] = []
+    for _ in range(rounds):
+        gputap("record", "-f", "-p", job.pid, "-d", f"{seconds}s", "-o", output)
+        plain += steps_within(job, seconds)
+        steps = gputap("report", output)["steps"]
+        lengths = [step["duration_ns"] for step in steps["list"]]
+        traced += lengths
+        predicted += [length * steps["untraced_ns"] / steps["median_ns"] for length in lengths]
+    real = statistics.quantiles(plain, n=10)
+    answer = f"real {real[4] / 1e6:.2f} ms (fastest tenth {real[0] / 1e6:.2f} ms)"
+    for name, lengths in {"traced": traced, "predicted": predicted}.items():
+        tenths = statistics.quantiles(lengths, n=10)
+        answer += f"; {name} {tenths[4] / real[4] - 1:+.1%} ({tenths[0] / real[0] - 1:+.1%})"
+    return answer
+
+
+def untraced(folder: Path) -> None:
+    """The step that a report predicts without gputap's cost, against the steps in between."""
+    rounds = {"tiny": 21, "decode": 21, "train": 5, "graph": 3}
     with ExitStack() as stack:
-        names = ["tiny", "decode", "train", "graph"]
-        jobs = {name: stack.enter_context(workload(name)) for name in names}
+        jobs = {name: stack.enter_context(workload(name)) for name in rounds}
         for job in jobs.values():
             job.hear(180)
         for name, job in jobs.items():
             job.ask("busy")
-            plain, reports = [job.ask("time", seconds)["median"]], []
-            for _ in range(rounds if name in ("tiny", "decode") else 3):
-                output = folder / "untraced.gputap"
-                gputap("record", "-f", "-p", job.pid, "-d", f"{3 * seconds}s", "-o", output)
-                plain.append(job.ask("time", seconds)["median"])
-                reports.append(gputap("report", output)["steps"])
+            answer = predict_untraced(job, folder / "untraced.gputap", rounds[name], seconds=0.75)
             job.ask("idle")
-            real = [(before + after) / 2 * 1e9 for before, after in zip(plain, plain[1:])]
-            traced, predicted = (
-                middle_half([steps[key] / step for steps, step in zip(reports, real)])
-                for key in ("median_ns", "untraced_ns")
-            )
-            print(f"{name}: traced {traced}; predicted untraced {predicted}", flush=True)
+            print(f"{name}: {answer}", flush=True)
 
 
 def cost_of_why(job: Job, output: Path) -> tuple[float, float]:

@@ -21,6 +21,10 @@ void AddProperties(const Capture& capture, std::vector<ProcessReport>& processes
 
 void AddSteps(const ProcessSteps& all, const std::vector<Step>& chosen, ProcessReport& process) {
   process.steps = {chosen, all.list.empty() ? "" : all.found_from, all.is_certain};
+  if (!all.list.empty()) {
+    process.first_step = all.list.front().number;
+    process.last_step = all.list.back().number;
+  }
   std::vector<Nanos> on_host, on_gpu;
   for (const Step& step : chosen) {
     on_host.push_back(step.duration());

@@ -17,6 +17,7 @@ struct ProcessReport {
   Nanos start_up_end = INT64_MIN;
   uint64_t dropped = 0;
   Nanos traced = 0, cost = 0, longest_pause = 0;
+  uint32_t first_step = 0, last_step = 0;  // their numbers, in the whole capture
 
   // Those in the scope.
   ProcessSteps steps;

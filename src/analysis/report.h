@@ -63,8 +63,9 @@ struct KindRow {
 // What a finding's advice takes away, where a replay can try that out.
 enum class Cure : uint8_t {
   kUnknown,
-  kKernelTime,  // by Finding::savings
-  kKernelsAndLaunches,
+  kKernelTime,          // by Finding::savings
+  kFewerKernels,        // likewise, and the same share of their launches
+  kKernelsAndLaunches,  // likewise, and all launches from their lines
   kLaunches,
   kHostCode,
   kInput,

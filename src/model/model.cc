@@ -85,6 +85,16 @@ void Model::FindKinds(const ModelOptions& options) {
   }
 }
 
+uint32_t Model::FirstLaunchFrom(uint32_t process, Nanos time) const {
+  const std::vector<Call>& calls = capture.calls;
+  const auto launch = std::find_if(
+      std::ranges::lower_bound(calls, time, {}, &Call::start), calls.end(), [&](const Call& call) {
+        return (call.kind == CallKind::kLaunch || call.kind == CallKind::kGraphLaunch) &&
+               ProcessOf(call.thread) == process;
+      });
+  return launch == calls.end() ? kNone : launch - calls.begin();
+}
+
 std::vector<Step> Model::AllSteps() const {
   std::vector<Step> steps;
   for (const ProcessModel& process : processes_)

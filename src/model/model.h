@@ -68,6 +68,8 @@ class Model {
   std::vector<Step> AllSteps() const;
   uint32_t ProcessOf(uint32_t thread) const { return capture.threads[thread].process; }
   bool LaunchesKernels(uint32_t thread) const { return launches_kernels_[thread]; }
+  // The row of the process's first call from then on that launches a kernel or graph, or kNone.
+  uint32_t FirstLaunchFrom(uint32_t process, Nanos time) const;
   // The calls that synchronise, copy, allocate, free or load code. Any of them may hold the host
   // up.
   const std::vector<uint32_t>& blocking_calls() const { return blocking_calls_; }
@@ -99,11 +101,6 @@ class Model {
   }
   // The innermost operator, or else backward node. 0 for none.
   StringId OperatorOf(const Origin& origin) const;
-  // With what checkpointing computes again.
-  bool InBackward(const Origin& origin) const {
-    return origin.is_forward_stack || origin.recomputes ||
-           origins_.paths[origin.path].backward_node;
-  }
   // Of a data loader's range, where no sample tells more.
   SiteId SiteOfLoader(uint32_t range) const { return loader_sites_.at(range); }
 

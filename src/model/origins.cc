@@ -276,12 +276,20 @@ class OriginFinder {
            std::exchange(threads_[call.thread].last_operation, around.operation);
   }
 
+  // With autograd's own threads turned off, one thread runs both passes.
+  bool RunsOnlyBackward(uint32_t thread) const {
+    return found_.runs_autograd[thread] && forward_threads_[ProcessOf(thread)] != thread;
+  }
+
   uint32_t OriginOf(const Call& call, const Surroundings& around) {
     Origin origin = Blame(call, around);
     origin.path = around.path;
     origin.operation = OperationOf(call, around);
     origin.recomputes = stacks_[call.stack ? call.stack : around.stack].recomputes;
-    const uint32_t rest = origin.operation << 2 | origin.recomputes << 1 | origin.is_forward_stack;
+    origin.in_backward = origin.is_forward_stack || found_.paths[around.path].backward_node ||
+                         RunsOnlyBackward(call.thread);
+    const uint32_t rest = origin.operation << 3 | origin.in_backward << 2 | origin.recomputes << 1 |
+                          origin.is_forward_stack;
     const auto [known, added] = origins_.try_emplace(
         Ids{KeyOfStack(origin), origin.path, call.library, rest}, found_.all.size());
     if (!added) return known->second;

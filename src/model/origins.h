@@ -40,7 +40,10 @@ struct Origin {
   OperationId operation = 0;
   ModuleId module = 0;
   bool is_forward_stack = false;  // that of the launch which this one undoes
+  bool in_backward = false;       // in a backward node, or between two
   bool recomputes = false;        // see StackReading
+
+  bool IsBackwardOrRecomputed() const { return in_backward || recomputes; }
 };
 
 struct NodeOrigin {

@@ -134,9 +134,16 @@ std::string_view DescribePathPart(std::string_view part) {
 
 std::string DescribeTogether(const Report& report) {
   if (!report.expected_together) return "";
-  return fmt::format("Together, the fixes for {} are expected to save {}.",
+  constexpr double kNoticeable = 0.03;
+  double apart = 0;
+  for (const std::string& id : report.cured_together)
+    apart += std::ranges::find(report.findings, id, &Finding::id)->expected_share.value_or(0);
+  return fmt::format("Together, the fixes for {} are expected to save {}.{}",
                      fmt::join(report.cured_together, " and "),
-                     FormatShare(*report.expected_together));
+                     FormatShare(*report.expected_together),
+                     *report.expected_together > apart + kNoticeable
+                         ? " Alone they save less, since another cause then becomes the limit."
+                         : "");
 }
 
 void WriteTogether(JsonWriter& json, const Report& report) {

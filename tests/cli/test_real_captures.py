@@ -160,6 +160,17 @@ def test_the_fault_of_a_real_model_ranks_first_and_is_gone_in_the_twin(gputap, n
     assert gputap.json("diff", slow, fixed)["verdict"] == "faster"
 
 
+def test_launches_between_backward_nodes_stay_in_the_backward_pass_of_a_part(gputap):
+    part = DATA / "findings" / "anomaly-detection.slow.gputap"
+    assert "checked 760 gradients for NaNs" in gputap.json("report", part)["findings"][0]["evidence"]
+
+
+def test_a_slow_step_at_the_edge_of_a_choice_is_not_put_down_to_the_recorder(gputap):
+    capture = DATA / "llama" / "generate-static-launched.gputap"
+    findings = gputap.json("report", capture, "--steps", "2-3")["findings"]
+    assert [finding["id"] for finding in findings] == ["step-outlier", "launch-bound"]
+
+
 def test_diff_names_the_kind_and_the_operator_that_changed(gputap):
     twins = (DATA / "findings" / f"unaligned-matmul.{twin}.gputap" for twin in ("slow", "fixed"))
     diff = gputap.json("diff", *twins)

@@ -82,6 +82,8 @@ def test_a_busy_gpu_is_neither_input_nor_launch_bound(gputap, corpus):
 def test_an_eager_model_gets_only_its_unfused_chains(gputap, corpus):
     report = gputap.json("report", corpus / "kineto/h100-qwen-stacks-memory")
     assert [f["id"] for f in report["findings"] if not f["minor"]] == ["unfused-elementwise"]
+    # Its norm, although 436 kernels were launched before the trace and so have no line.
+    assert report["findings"][0]["line"] == 218
 
 
 def test_two_halves_of_a_real_trace_take_the_same_time(gputap, corpus):

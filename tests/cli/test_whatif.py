@@ -310,6 +310,52 @@ def test_a_finding_expects_less_than_its_bound_where_the_host_limits_next(gputap
     )
 
 
+def test_fused_kernels_take_their_launches_with_them(gputap, tmp_path):
+    def step(operators):
+        def run(job):
+            for _ in range(20):
+                for line, name in enumerate(operators, 10):
+                    job.host(55)
+                    job.launch(f"{ELEMENTWISE}<{name}Functor>", 40, line=line)
+                job.host(55)
+                job.launch(MATMUL, 40)
+
+        return run
+
+    before = play(tmp_path / "a.json", step(["Mul", "Add", "Tanh", "Pow"]))
+    after = play(tmp_path / "b.json", step(["Mul"]))
+    findings = {row["id"]: row for row in gputap.json("report", before)["findings"]}
+    real = 1 - measured(gputap, after) / measured(gputap, before)
+    assert findings["unfused-elementwise"]["expected_share"] == pytest.approx(real, abs=0.02)
+    assert findings["unfused-elementwise"]["gain_share"] >= real
+
+
+def test_fixes_that_save_more_together_say_why(gputap, tmp_path):
+    def step(job):
+        for _ in range(20):
+            job.host(90)
+            job.launch(MATMUL, 20, line=10)
+            job.launch("CatArrayBatchedCopy", 70, line=11)
+
+    text = " ".join(gputap("report", play(tmp_path / "a.json", step)).stdout.split())
+    assert "Alone they save less, since another cause then becomes the limit." in text
+
+
+@pytest.mark.parametrize("steps", [1, 2, 5])
+def test_a_wait_that_ends_the_last_step_keeps_its_cause(gputap, tmp_path, steps):
+    loader = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
+
+    def step(job):
+        job.launch(MATMUL, 1000)
+        job.synchronize()
+        job.within("user_annotation", loader, lambda: job.host(9000))
+
+    report = gputap.json("report", play(tmp_path / "a.json", step, steps))
+    assert shares(report["critical_path"])["input"] == pytest.approx(0.9, abs=0.01)
+    assert report["findings"][0]["id"] == "input-bound"
+    assert report["findings"][0]["expected_share"] == pytest.approx(0.9, abs=0.01)
+
+
 def check_replay(gputap, path, lacks_dependencies):
     report = gputap.json("report", path)
     critical, replay = report["critical_path"], report["critical_path"]["replay"]

@@ -17,7 +17,8 @@ void FindDataMovement(const RuleContext& context) {
                  : "Keep tensors in one type and layout. " +
                        context.Advise({.pytorch = ".to(), .float(), .contiguous(), .repeat() and "
                                                   ".reshape() of a transposed tensor all copy.",
-                                       .other = "Convert them once, outside the loop."})},
+                                       .other = "Convert them once, outside the loop."}),
+       .cure = Cure::kFewerKernels},
       kernels, kWorthAGeneralFinding);
 }
 

@@ -22,7 +22,8 @@ void FindLargeTemporaries(const RuleContext& context) {
                                context.OperatorOf(*makers.top), FormatBytes(cost.written),
                                FormatBytes(cost.read), context.Cost(all.total)),
        .advice = "Write it as a matrix product (matmul, einsum, torch.cdist), or let torch.compile "
-                 "fuse it into the reduction."},
+                 "fuse it into the reduction.",
+       .cure = Cure::kFewerKernels},
       makers, kWorthAGeneralFinding);
 }
 

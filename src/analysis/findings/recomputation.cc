@@ -21,7 +21,8 @@ void FindRecomputation(const RuleContext& context) {
            memory ? fmt::format("At most {} of the GPU's memory was in use.", FormatShare(*memory))
                   : "The capture does not tell how much memory was free."),
        .advice = "As far as memory allows, turn checkpointing off (in Transformers, "
-                 "gradient_checkpointing_disable()), or keep it for only some layers."},
+                 "gradient_checkpointing_disable()), or keep it for only some layers.",
+       .cure = Cure::kFewerKernels},
       kernels, kWorthReporting);
 }
 

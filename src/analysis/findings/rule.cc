@@ -48,6 +48,7 @@ Suspects RuleContext::SumKernels(const std::function<double(const KernelUse&)>& 
     const KernelUse* top = nullptr;
   };
   Suspects sum;
+  double gain_of_top_line = 0;
   std::map<SiteId, Line> lines;
   for (const KernelUse& use : gpu.kernels) {
     const double gain =
@@ -56,17 +57,20 @@ Suspects RuleContext::SumKernels(const std::function<double(const KernelUse&)>& 
     if (gain <= 0) continue;
     sum.total += use.total;
     sum.gain += gain;
-    Line& line = lines[report.places->OnlyLines(use.site)];
+    const SiteId site = report.places->OnlyLines(use.site);
+    Line& line = lines[site];
     line.gain += gain;
     if (gain > line.largest) {
       line.largest = gain;
       line.top = &use;
     }
-    if (line.gain > sum.gain_of_top_line) {
-      sum.gain_of_top_line = line.gain;
+    if (site && line.gain > gain_of_top_line) {
+      gain_of_top_line = line.gain;
       sum.top = line.top;
     }
   }
+  // Kernels with no line, such as those launched before the capture, may come from many.
+  if (const Line& unknown = lines[0]; unknown.gain > sum.gain / 2) sum.top = unknown.top;
   return sum;
 }
 
@@ -120,6 +124,21 @@ bool RuleContext::HasFound(std::string_view id) const {
   return std::ranges::any_of(findings, [&](const Finding& finding) {
     return finding.id == id && finding.gpus == std::vector{index};
   });
+}
+
+// At worst the host does nothing but launch, and each launch takes an equal part of its time.
+Nanos RuleContext::IdleTimeOfLaunches(const std::vector<double>& savings) const {
+  double saved = 0, all = 0;
+  for (size_t i = 0; i < savings.size(); ++i) {
+    const KernelUse& use = gpu.kernels[i];
+    if (use.at_start_up) continue;
+    saved += savings[i] * static_cast<double>(use.count);
+    all += static_cast<double>(use.count);
+  }
+  Nanos idle = 0;
+  for (const Part part : {Part::kLaunch, Part::kSynchronize, Part::kQueued})
+    idle += gpu.split[part] - gpu.start_up[part];
+  return std::min(idle, static_cast<Nanos>(Share(saved, all) * RunningTime()));
 }
 
 std::set<SiteId> RuleContext::LinesOfUnfusedOptimizer() const {
@@ -181,9 +200,11 @@ void RuleContext::Add(Finding finding, const CopyUse& example) const {
 
 void RuleContext::Add(Finding finding, const Suspects& kernels, double least_share) const {
   finding.gain = static_cast<Nanos>(kernels.gain);
+  if (Share(finding.gain, RunningTime()) < least_share) return;
   finding.savings = kernels.savings;
   if (finding.cure == Cure::kUnknown) finding.cure = Cure::kKernelTime;
-  if (Share(finding.gain, RunningTime()) >= least_share) Add(std::move(finding), *kernels.top);
+  if (finding.cure == Cure::kFewerKernels) finding.gain += IdleTimeOfLaunches(finding.savings);
+  Add(std::move(finding), *kernels.top);
 }
 
 std::string DescribeTransfers(const CopyUse& sum) {

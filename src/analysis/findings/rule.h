@@ -24,8 +24,7 @@ struct Suspects {
   Nanos total = 0;
   double gain = 0;
   const KernelUse* top = nullptr;  // of the line with the most to gain, the one with the most
-  double gain_of_top_line = 0;
-  std::vector<double> savings;  // see Finding
+  std::vector<double> savings;     // see Finding
 };
 
 // The same advice in the words of each framework. `other` stands in for any that is empty.
@@ -73,6 +72,8 @@ struct RuleContext {
   bool LaunchesBlock() const;
   // By an earlier rule, on this GPU.
   bool HasFound(std::string_view id) const;
+  // The most idle time that could go with the launches of kernels that are fused or left out.
+  Nanos IdleTimeOfLaunches(const std::vector<double>& savings) const;
   // The lines of an optimizer that launches kernels for each tensor.
   std::set<SiteId> LinesOfUnfusedOptimizer() const;
 

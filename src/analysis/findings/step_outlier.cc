@@ -7,15 +7,16 @@ namespace gputap {
 void FindStepOutlier(const RuleContext& context) {
   const ProcessReport& process = context.process;
   const std::vector<Step>& steps = process.steps.list;
-  const Interval* slowest = nullptr;
+  const Step* slowest = nullptr;
   for (const Step& step : steps) {
-    if (step.is_slow() && (!slowest || step.on_gpu.duration() > slowest->duration()))
-      slowest = &step.on_gpu;
+    if (step.is_slow() && (!slowest || step.on_gpu.duration() > slowest->on_gpu.duration()))
+      slowest = &step;
   }
   const auto apart = WhatSetsSlowStepsApart(context.gpu, process);
   if (!slowest || !apart) return;
   // The recorder holds the job for a moment as it starts and stops.
-  const bool at_edge = slowest == &steps.front().on_gpu || slowest == &steps.back().on_gpu;
+  const bool at_edge =
+      slowest->number == process.first_step || slowest->number == process.last_step;
   if (at_edge && process.slow_excess < process.longest_pause * 3 / 2) return;
   const auto [part, more] = *apart;
   const Blamed blamed = context.Sum(
@@ -37,18 +38,18 @@ void FindStepOutlier(const RuleContext& context) {
   context.Add(
       {.id = "step-outlier",
        .title = "Some steps take far longer than the rest",
-       .evidence =
-           fmt::format("{} of {} took up to {}, against a median of {}, and lost {}. What "
-                       "sets them apart: {}, {} more than in a normal step.",
-                       FormatCount(process.slow_steps), Counted(steps.size(), "step"),
-                       FormatDuration(slowest->duration()), FormatDuration(process.median_on_gpu),
-                       context.Cost(process.slow_excess), Describe(part), FormatDuration(more)),
+       .evidence = fmt::format(
+           "{} of {} took up to {}, against a median of {}, and lost {}. What "
+           "sets them apart: {}, {} more than in a normal step.",
+           FormatCount(process.slow_steps), Counted(steps.size(), "step"),
+           FormatDuration(slowest->on_gpu.duration()), FormatDuration(process.median_on_gpu),
+           context.Cost(process.slow_excess), Describe(part), FormatDuration(more)),
        .advice = "Look for periodic work, such as logging, evaluation, checkpoints or recompiling. "
                  "gputap diff --slow-steps compares these steps with the normal ones.",
        .gain = process.slow_excess,
        .site = site,
-       .start = slowest->start,
-       .end = slowest->end});
+       .start = slowest->on_gpu.start,
+       .end = slowest->on_gpu.end});
 }
 
 }  // namespace gputap

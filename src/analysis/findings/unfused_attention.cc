@@ -16,7 +16,8 @@ void FindUnfusedAttention(const RuleContext& context) {
                        "attn_implementation=\"sdpa\". If this is that call, it has fallen back to "
                        "its math kernel: give it 4-dimensional tensors in half precision.",
             .jax = "Use jax.nn.dot_product_attention with implementation=\"cudnn\".",
-            .other = "Use a fused attention kernel, such as FlashAttention's or cuDNN's."})},
+            .other = "Use a fused attention kernel, such as FlashAttention's or cuDNN's."}),
+       .cure = Cure::kFewerKernels},
       kernels, kWorthReporting);
 }
 

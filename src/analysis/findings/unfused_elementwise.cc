@@ -17,7 +17,8 @@ void FindUnfusedElementwise(const RuleContext& context) {
                        "fused operator, such as F.gelu or F.rms_norm.",
             .jax = "Put them under one jax.jit.",
             .cupy = "Fuse them with cupy.fuse, or write one ElementwiseKernel.",
-            .other = "Fuse them into one kernel."})},
+            .other = "Fuse them into one kernel."}),
+       .cure = Cure::kFewerKernels},
       kernels, kWorthAGeneralFinding);
 }
 

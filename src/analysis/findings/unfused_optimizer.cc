@@ -11,7 +11,8 @@ void FindSeveralPasses(const RuleContext& context) {
       {.id = "multi-pass-optimizer",
        .title = "The optimizer passes over its state once for each operator",
        .evidence = fmt::format("Its foreach kernels took {}.", context.Cost(kernels.total)),
-       .advice = "Give the optimizer fused=True, or accumulate gradients over more batches."},
+       .advice = "Give the optimizer fused=True, or accumulate gradients over more batches.",
+       .cure = Cure::kFewerKernels},
       kernels, kWorthAGeneralFinding);
 }
 

@@ -20,7 +20,7 @@ void AddTimes(const Model& model, const Scope& scope, std::vector<ModuleRow>& su
     sums[origin.module].self_gpu_time += times[i];
     for (ModuleId id = origin.module; id; id = model.places().module(id).parent) {
       sums[id].gpu_time += times[i];
-      if (model.InBackward(origin)) sums[id].backward_time += times[i];
+      if (origin.IsBackwardOrRecomputed()) sums[id].backward_time += times[i];
     }
   }
 }
@@ -111,7 +111,7 @@ void EstimateCalls(const Model& model, const Scope& scope, std::vector<ModuleRow
     if (!QueuesWork(call.kind) || made_node.find({process, call.correlation}) != made_node.end())
       continue;
     const auto add = [&](const Origin& origin) {
-      if (origin.stack && !model.InBackward(origin))
+      if (origin.stack && !origin.IsBackwardOrRecomputed())
         estimator.AddLaunch(call.thread, origin.stack, scope.HoldsOnHost(process, call.start));
     };
     const auto graph = replayed.find({i});

@@ -117,6 +117,7 @@ std::optional<Excerpt> TakeExcerpt(const Model& model, const Scope& scope, uint3
     if (model.ProcessOf(call.thread) == process)
       excerpt.calls.push_back(&call - capture.calls.data());
   }
+  excerpt.next_launch = model.FirstLaunchFrom(process, excerpt.on_host.end);
   DropStepsWithoutWork(capture, excerpt);
   return excerpt;
 }

@@ -25,6 +25,7 @@ struct Excerpt {
   std::vector<Step> steps;        // empty where the process has none
   std::vector<uint32_t> streams;  // rows of the capture
   std::vector<uint32_t> calls;    // likewise
+  uint32_t next_launch = kNone;   // the first call after these that launches
   // In order of launch. It begins with what was launched earlier and had not finished yet.
   std::vector<QueuedWork> work;
 };

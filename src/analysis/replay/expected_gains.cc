@@ -16,19 +16,30 @@ Ids KeyOf(StringId name, SiteId site, OperationId operation, bool recomputes) {
   return {name, site, operation, recomputes};
 }
 
+struct Saving {
+  double total = 0, saved = 0;
+
+  void Add(double amount, double share_saved) {
+    total += amount;
+    saved += amount * share_saved;
+  }
+  double share() const { return Share(saved, total); }
+};
+
+bool ComesWithALaunch(const Task& task) {
+  using enum TaskKind;
+  return task.kind == kLaunch || task.kind == kDispatch || task.kind == kDelay;
+}
+
 void SaveKernelTime(const Finding& finding, const GpuReport& gpu, const Tasks& tasks,
                     Factors& factors) {
-  struct Sum {
-    double total = 0, saved = 0;
-  };
-  IdsMap<Sum> sums;
+  IdsMap<Saving> savings;
   double all_saved = 0;
   for (size_t i = 0; i < finding.savings.size(); ++i) {
     const KernelUse& use = gpu.kernels[i];
     if (use.at_start_up) continue;
-    Sum& sum = sums[KeyOf(use.config.name, use.site, use.operation, use.recomputes)];
-    sum.total += use.total;
-    sum.saved += finding.savings[i] * use.total;
+    const Ids key = KeyOf(use.config.name, use.site, use.operation, use.recomputes);
+    savings[key].Add(use.total, finding.savings[i]);
     all_saved += finding.savings[i] * use.total;
   }
   // A rule may have claimed only a part of that.
@@ -37,10 +48,27 @@ void SaveKernelTime(const Finding& finding, const GpuReport& gpu, const Tasks& t
     const Task& task = tasks.all[id];
     if (task.kind != TaskKind::kKernel) continue;
     const Surroundings& around = tasks.surroundings[task.surroundings];
-    const auto sum =
-        sums.find(KeyOf(task.work.name, task.site, around.operation, around.recomputes));
-    if (sum != sums.end())
-      factors[id] *= std::max(0.0, 1 - claimed * Share(sum->second.saved, sum->second.total));
+    const auto saving =
+        savings.find(KeyOf(task.work.name, task.site, around.operation, around.recomputes));
+    if (saving != savings.end()) factors[id] *= std::max(0.0, 1 - claimed * saving->second.share());
+  }
+}
+
+// The time before a launch has no kernel of its own, so launches go by their place and operator.
+void SaveLaunches(const Finding& finding, const GpuReport& gpu, const Tasks& tasks,
+                  Factors& factors) {
+  IdsMap<Saving> savings;
+  for (size_t i = 0; i < finding.savings.size(); ++i) {
+    const KernelUse& use = gpu.kernels[i];
+    if (!use.at_start_up)
+      savings[KeyOf(0, use.site, use.operation, use.recomputes)].Add(use.count, finding.savings[i]);
+  }
+  for (TaskId id = 0; id < factors.size(); ++id) {
+    const Task& task = tasks.all[id];
+    if (!ComesWithALaunch(task)) continue;
+    const Surroundings& around = tasks.surroundings[task.surroundings];
+    const auto saving = savings.find(KeyOf(0, task.site, around.operation, around.recomputes));
+    if (saving != savings.end()) factors[id] *= std::max(0.0, 1 - saving->second.share());
   }
 }
 
@@ -58,7 +86,7 @@ bool Removes(Cure cure, const Task& task) {
   using enum TaskKind;
   switch (cure) {
     case Cure::kKernelsAndLaunches:
-      return task.kind == kLaunch || task.kind == kDispatch || task.kind == kDelay;
+      return ComesWithALaunch(task);
     case Cure::kLaunches:
       return task.kind == kLaunch || task.kind == kDispatch;
     case Cure::kHostCode:
@@ -83,6 +111,7 @@ void ApplyCure(const Report& report, const Finding& finding, Factors& factors) {
   const Tasks& tasks = report.replay->tasks();
   const GpuReport& gpu = report.gpus[finding.gpus[0]];
   SaveKernelTime(finding, gpu, tasks, factors);
+  if (finding.cure == Cure::kFewerKernels) SaveLaunches(finding, gpu, tasks, factors);
   const auto sites = SitesOf(finding, gpu);
   for (TaskId id = 0; id < factors.size(); ++id) {
     const Task& task = tasks.all[id];

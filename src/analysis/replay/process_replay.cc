@@ -46,7 +46,7 @@ class HostSide {
       AddCall(call);
       last_ = &call;
     }
-    Advance(excerpt_.on_host.end, tasks_.AtSite(TaskKind::kHostCode, 0));
+    AddLastHostTime();
     PassStepEdges();
     AddWorkLaunchedBefore(kForever);
     gpu_.SetDelays();
@@ -140,20 +140,36 @@ class HostSide {
                              call.kind != CallKind::kGraphLaunch;
     const TaskId usual =
         tasks_.OfCall(is_dispatch ? TaskKind::kDispatch : TaskKind::kHostCode, next.row);
+    if (length >= kLongestLatency && gpu_dry_at_ <= call.start &&
+        gpu_dry_at_ > call.start - length / 10)
+      process_.polling += length;
+    AdvanceByCauses(call.start, next.row, usual);
+  }
+
+  // From the last call until the last step ends.
+  void AddLastHostTime() {
+    AdvanceByCauses(excerpt_.on_host.end, excerpt_.next_launch,
+                    tasks_.OfCall(TaskKind::kHostCode, excerpt_.next_launch));
+  }
+
+  // `usual` gets the time that has no cause of its own. `next_call` may be kNone.
+  void AdvanceByCauses(Nanos until, uint32_t next_call, TaskId usual) {
+    const Nanos length = until - now_;
     if (length >= kShortestStall) {
-      if (length >= kLongestLatency && gpu_dry_at_ <= call.start &&
-          gpu_dry_at_ > call.start - length / 10)
-        process_.polling += length;
-      const uint32_t device = capture_.streams[excerpt_.streams[main_stream_]].device;
-      for (const IdlePiece& piece :
-           causes_.Explain({device, now_, call.start, last_ ? last_->row : kNone, next.row})) {
+      const Gap gap{.device = capture_.streams[excerpt_.streams[main_stream_]].device,
+                    .start = now_,
+                    .end = until,
+                    .call_before = last_ ? last_->row : kNone,
+                    .call_after = next_call,
+                    .launches_nothing = next_call == kNone};
+      for (const IdlePiece& piece : causes_.Explain(gap)) {
         const TaskKind kind = KindOf(piece.cause);
         const bool is_usual = kind == TaskKind::kHostCode &&
                               (length < kLongHostWork || piece.cause.site == tasks_.SiteOf(usual));
         Advance(piece.end, is_usual ? usual : tasks_.AtSite(kind, piece.cause.site));
       }
     }
-    Advance(call.start, usual);
+    Advance(until, usual);
   }
 
   void AddWork(const Launch* launch) {

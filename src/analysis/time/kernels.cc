@@ -41,8 +41,7 @@ KernelCounts CountKernels(const Model& model, const Scope& scope, const JoinedCo
                              .at_start_up = at_start_up,
                              .first_start = kernel.start,
                              .operation = origin.operation,
-                             .in_backward = origin.is_forward_stack ||
-                                            model.origins().paths[origin.path].backward_node,
+                             .in_backward = origin.in_backward,
                              .recomputes = origin.recomputes,
                              .checkpoint_site = model.Read(origin.stack).checkpoint_site});
     }

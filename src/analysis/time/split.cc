@@ -153,24 +153,14 @@ class Sweep {
     }
   }
 
-  Nanos FirstLaunchFrom(uint32_t process, Nanos time) const {
-    const std::vector<Call>& calls = capture_.calls;
-    const auto launch = std::find_if(
-        std::ranges::lower_bound(calls, time, {}, &Call::start), calls.end(),
-        [&](const Call& call) {
-          return (call.kind == CallKind::kLaunch || call.kind == CallKind::kGraphLaunch) &&
-                 model_.ProcessOf(call.thread) == process;
-        });
-    return launch == calls.end() ? kForever : launch->start;
-  }
-
   // From the GPU's last work to `end`, where the last step ends.
   void CloseLastStep(uint32_t device, Nanos end) {
     const GpuState& gpu = gpus_[device];
     const uint32_t process = ProcessOf(device);
     // The GPU was not idle after a launch whose work the capture ended too early to get.
-    const Nanos next_launch =
-        std::min(model_.process(process).steps.cut, FirstLaunchFrom(process, gpu.now));
+    const uint32_t launch = model_.FirstLaunchFrom(process, gpu.now);
+    const Nanos next_launch = std::min(model_.process(process).steps.cut,
+                                       launch == kNone ? kForever : capture_.calls[launch].start);
     const Nanos known = std::min(end, std::max(gpu.now, next_launch));
     Idle({.device = device,
           .start = gpu.now,
