@@ -162,7 +162,8 @@ def test_the_fault_of_a_real_model_ranks_first_and_is_gone_in_the_twin(gputap, n
 
 def test_launches_between_backward_nodes_stay_in_the_backward_pass_of_a_part(gputap):
     part = DATA / "findings" / "anomaly-detection.slow.gputap"
-    assert "checked 760 gradients for NaNs" in gputap.json("report", part)["findings"][0]["evidence"]
+    first = gputap.json("report", part)["findings"][0]
+    assert "checked 760 gradients for NaNs" in first["evidence"]
 
 
 def test_a_slow_step_at_the_edge_of_a_choice_is_not_put_down_to_the_recorder(gputap):
