@@ -65,7 +65,9 @@ void WriteCollectives(Page& page, const Report& report, size_t top) {
   page.Table(table);
   if (std::ranges::none_of(all,
                            [](const CollectiveRow& row) { return row.sort.bytes.has_value(); }))
-    page.Paragraph("  ", "Sizes and bandwidths are unknown: only PyTorch's traces have them.");
+    page.Paragraph("  ",
+                   "Sizes and bandwidths are unknown. They come from PyTorch, in its traces or in "
+                   "a new recording.");
 }
 
 void WriteCollective(JsonWriter& json, const CollectiveRow& row) {

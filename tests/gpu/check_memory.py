@@ -58,6 +58,9 @@ def mapping_is_churn(turn):
     report = record(turn, "emptying", True, "--trace", "memory,no-counters")
     assert report["findings"][0]["id"] == "allocator-churn", report["findings"]
     assert {"cuMemMap", "cuMemUnmap", "cuMemSetAccess"} <= set(by(report["calls"]))
+    mapped = sum(row["count"] for row in report["memory"]["lines"] if row["allocator"] == "cuda")
+    # The recording may begin between a step's creating and its mapping.
+    assert 0.95 < mapped / by(report["calls"])["cuMemMap"]["count"] <= 1, mapped
     pools = by(report["memory"]["pools"], "allocator")
     assert pools["cuda"]["peak_bytes"] < 1.1 * (1 << 30), pools
     return report["findings"][0]["evidence"]
