@@ -275,6 +275,10 @@ enum class CallKind : uint8_t {
   kLoadModule
 };
 
+constexpr bool IsLaunch(CallKind kind) {
+  return kind == CallKind::kLaunch || kind == CallKind::kGraphLaunch;
+}
+
 constexpr bool QueuesWork(CallKind kind) {
   return kind >= CallKind::kLaunch && kind <= CallKind::kMemset;
 }

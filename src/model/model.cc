@@ -37,7 +37,7 @@ void Model::ClassifyCalls() {
   launches_kernels_.resize(capture.threads.size());
   for (uint32_t i = 0; i < capture.calls.size(); ++i) {
     const CallKind kind = capture.calls[i].kind;
-    if (kind == kLaunch || kind == kGraphLaunch) {
+    if (IsLaunch(kind)) {
       launches_kernels_[capture.calls[i].thread] = true;
     } else if (kind == kSynchronize || kind == kCopy || kind == kAllocate || kind == kFree ||
                kind == kLoadModule) {
@@ -88,10 +88,8 @@ void Model::FindKinds(const ModelOptions& options) {
 uint32_t Model::FirstLaunchFrom(uint32_t process, Nanos time) const {
   const std::vector<Call>& calls = capture.calls;
   const auto launch = std::find_if(
-      std::ranges::lower_bound(calls, time, {}, &Call::start), calls.end(), [&](const Call& call) {
-        return (call.kind == CallKind::kLaunch || call.kind == CallKind::kGraphLaunch) &&
-               ProcessOf(call.thread) == process;
-      });
+      std::ranges::lower_bound(calls, time, {}, &Call::start), calls.end(),
+      [&](const Call& call) { return IsLaunch(call.kind) && ProcessOf(call.thread) == process; });
   return launch == calls.end() ? kNone : launch - calls.begin();
 }
 

@@ -8,11 +8,7 @@
 namespace gputap {
 namespace {
 
-bool MovesWork(CallKind kind) {
-  using enum CallKind;
-  return kind == kLaunch || kind == kGraphLaunch || kind == kCopy || kind == kMemset ||
-         kind == kSynchronize;
-}
+bool MovesWork(CallKind kind) { return QueuesWork(kind) || kind == CallKind::kSynchronize; }
 
 Nanos TimeOf(const std::map<uint32_t, Nanos>& times, uint32_t process) {
   const auto found = times.find(process);
@@ -50,8 +46,7 @@ void Movement::Feed(const Capture& capture, const Events& events) {
     times[process] = std::max(times[process], time);
   };
   for (const Call& call : events.calls) {
-    if (call.kind == CallKind::kLaunch || call.kind == CallKind::kGraphLaunch)
-      note(progress_, capture.threads[call.thread].process, call.end);
+    if (IsLaunch(call.kind)) note(progress_, capture.threads[call.thread].process, call.end);
   }
   for (const HostSample& sample : events.host_samples) {
     const Thread& thread = capture.threads[sample.thread];

@@ -62,8 +62,7 @@ class Lister {
     const uint32_t process = ProcessOf(call);
     const bool is_outer = outer.Of(call) == call.correlation;
     Add(process, Hook::kCallEnter, call.start, kCallBegins);
-    if (is_outer && (call.kind == CallKind::kLaunch || call.kind == CallKind::kGraphLaunch))
-      Add(process, Hook::kLaunch, call.start, kLaunches);
+    if (is_outer && IsLaunch(call.kind)) Add(process, Hook::kLaunch, call.start, kLaunches);
     Add(process, Hook::kCallExit, call.end, call.end > call.start ? kCallEnds : kEmptyCallEnds,
         true);
   }

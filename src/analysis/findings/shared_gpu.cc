@@ -7,9 +7,8 @@ namespace gputap {
 void FindSharedGpu(const RuleContext& context) {
   // In a trace that was cut down or lost records, the missing work would look the same.
   const Report& report = context.report;
-  const bool has_launches = std::ranges::any_of(report.calls, [](const CallRow& call) {
-    return call.kind == CallKind::kLaunch || call.kind == CallKind::kGraphLaunch;
-  });
+  const bool has_launches =
+      std::ranges::any_of(report.calls, [](const CallRow& call) { return IsLaunch(call.kind); });
   if (!context.process.traced || context.process.dropped || !has_launches) return;
   if (!context.process.Property("probes.drop").empty()) return;
   const Blamed held = context.Sum(Part::kUnknown);

@@ -74,18 +74,16 @@ void SortByLaunch(Excerpt& excerpt) {
 }
 
 // A capture may end with launches whose work it does not hold.
-void DropStepsWithoutWork(const Capture& capture, Excerpt& excerpt) {
+void DropStepsWithoutWork(const Model& model, Excerpt& excerpt) {
   const auto last = std::ranges::find_if(excerpt.work | std::views::reverse,
                                          [](const QueuedWork& work) { return work.call != kNone; });
   if (last.base() == excerpt.work.begin()) return;
-  for (const uint32_t row : excerpt.calls) {
-    const Call& call = capture.calls[row];
-    if (call.kind != CallKind::kLaunch && call.kind != CallKind::kGraphLaunch) continue;
-    if (call.start < capture.calls[last->call].end) continue;
-    while (excerpt.steps.size() > 1 && excerpt.steps.back().end > call.start)
-      excerpt.steps.pop_back();
-    return;
-  }
+  const std::vector<Call>& calls = model.capture.calls;
+  const uint32_t launch = model.FirstLaunchFrom(
+      excerpt.process, std::max(excerpt.on_host.start, calls[last->call].end));
+  if (launch == kNone) return;
+  while (excerpt.steps.size() > 1 && excerpt.steps.back().end > calls[launch].start)
+    excerpt.steps.pop_back();
 }
 
 }  // namespace
@@ -118,7 +116,7 @@ std::optional<Excerpt> TakeExcerpt(const Model& model, const Scope& scope, uint3
       excerpt.calls.push_back(&call - capture.calls.data());
   }
   excerpt.next_launch = model.FirstLaunchFrom(process, excerpt.on_host.end);
-  DropStepsWithoutWork(capture, excerpt);
+  DropStepsWithoutWork(model, excerpt);
   return excerpt;
 }
 

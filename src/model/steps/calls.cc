@@ -22,14 +22,12 @@ std::vector<RowLists> ListRows(const Capture& capture, const Events& events) {
 }
 
 bool IsPartOfStep(const Call& call) {
-  using enum CallKind;
-  return call.kind == kLaunch || call.kind == kGraphLaunch || call.kind == kCopy ||
-         call.kind == kMemset || call.kind == kSynchronize;
+  return QueuesWork(call.kind) || call.kind == CallKind::kSynchronize;
 }
 
 bool StartsWork(const Capture& capture, const Call& call) {
   if (call.kind == CallKind::kCopy) return Contains(capture.strings[call.name], "HtoD");
-  return call.kind == CallKind::kLaunch || call.kind == CallKind::kGraphLaunch;
+  return IsLaunch(call.kind);
 }
 
 uint64_t SignatureOf(const ProcessRows& rows, uint32_t index) {

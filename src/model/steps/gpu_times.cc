@@ -77,7 +77,7 @@ std::vector<Streams> StreamsByProcess(const Capture& capture) {
   const uint32_t first = std::ranges::min(processes, {}, &Streams::last_launch).last_launch;
   for (uint32_t i = first + 1; i < capture.calls.size(); ++i) {
     const Call& call = capture.calls[i];
-    if (call.kind != CallKind::kLaunch && call.kind != CallKind::kGraphLaunch) continue;
+    if (!IsLaunch(call.kind)) continue;
     Streams& own = processes[capture.threads[call.thread].process];
     // The driver call inside the last runtime call is no further launch.
     if (i > own.last_launch && call.start >= capture.calls[own.last_launch].end)

@@ -52,7 +52,7 @@ std::vector<uint32_t> CountLaunches(const ProcessRows& rows) {
   before.reserve(rows.calls.size() + 1);
   for (const uint32_t index : rows.calls) {
     const CallKind kind = rows.events.calls[index].kind;
-    before.push_back(before.back() + (kind == CallKind::kLaunch || kind == CallKind::kGraphLaunch));
+    before.push_back(before.back() + IsLaunch(kind));
   }
   return before;
 }

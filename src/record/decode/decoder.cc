@@ -260,7 +260,7 @@ bool Decoder::Take(const CallRecord& record, std::string_view) {
   compiled_kernels_.OnLaunch(call.kernel, call.stack);
   if (calling_threads_.size() < kMostFacts) calling_threads_.insert(tid_);
   ++counts_.calls;
-  counts_.launches += call.kind == CallKind::kLaunch || call.kind == CallKind::kGraphLaunch;
+  counts_.launches += IsLaunch(call.kind);
   return true;
 }
 

@@ -183,7 +183,7 @@ std::vector<Incident> Watchdog::Observe(const Batch& batch) {
     processes_[recording.process].outside = recording.release == Release::kNotEntered;
   for (const Call& call : batch.events.calls) {
     Watched& watched = processes_[capture.threads[call.thread].process];
-    const bool launches = call.kind == CallKind::kLaunch || call.kind == CallKind::kGraphLaunch;
+    const bool launches = IsLaunch(call.kind);
     if (launches) launches_[call.thread] = true;
     // A thread that only prefetches or polls goes on while the job hangs.
     if (watched.last_launch && !launches_[call.thread]) continue;
