@@ -10,7 +10,7 @@
 #include "capture/writer.h"
 #include "cli/kernel_match.h"
 #include "cli/kernel_metrics.h"
-#include "cli/record_console.h"
+#include "cli/recording/record_console.h"
 #include "record/inspect/inspection_plan.h"
 #include "report/render.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/record_options.h"
+#include "cli/recording/record_options.h"
 
 namespace gputap::kube {
 

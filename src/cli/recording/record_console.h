@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cli/probe_results_file.h"
-#include "cli/record_options.h"
+#include "cli/probing/probe_results_file.h"
+#include "cli/recording/record_options.h"
 #include "record/control/registry.h"
 #include "record/session/session.h"
 

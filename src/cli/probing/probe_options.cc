@@ -1,4 +1,4 @@
-#include "cli/probe_options.h"
+#include "cli/probing/probe_options.h"
 
 #include "base/remedy.h"
 

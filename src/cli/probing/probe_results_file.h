@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/probe_console.h"
+#include "cli/probing/probe_console.h"
 
 namespace gputap {
 

@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "base/text_table.h"
 #include "cli/analysis_flags.h"
-#include "cli/choose_job.h"
-#include "cli/record_console.h"
+#include "cli/recording/choose_job.h"
+#include "cli/recording/record_console.h"
 #include "report/render.h"
 
 namespace gputap {

@@ -1,4 +1,4 @@
-#include "cli/probe_console.h"
+#include "cli/probing/probe_console.h"
 
 #include <algorithm>
 #include <ranges>

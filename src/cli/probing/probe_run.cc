@@ -1,7 +1,7 @@
 #include "cli/inputs.h"
-#include "cli/probe_file.h"
-#include "cli/probe_options.h"
-#include "cli/record_console.h"
+#include "cli/probing/probe_file.h"
+#include "cli/probing/probe_options.h"
+#include "cli/recording/record_console.h"
 #include "probe/open.h"
 
 namespace gputap {

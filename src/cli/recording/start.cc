@@ -3,7 +3,7 @@
 
 #include "base/json_writer.h"
 #include "base/remedy.h"
-#include "cli/record_console.h"
+#include "cli/recording/record_console.h"
 
 namespace gputap {
 namespace {

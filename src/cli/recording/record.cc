@@ -1,4 +1,4 @@
-#include "cli/record_console.h"
+#include "cli/recording/record_console.h"
 
 namespace gputap {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/probe_results_file.h"
+#include "cli/probing/probe_results_file.h"
 
 #include "base/output_file.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-#include "cli/record_console.h"
+#include "cli/recording/record_console.h"
 
 #include <unistd.h>
 
@@ -8,7 +8,7 @@
 #include "capture/reader.h"
 #include "cli/export_formats.h"
 #include "cli/messages.h"
-#include "cli/record_signals.h"
+#include "cli/recording/record_signals.h"
 
 namespace gputap {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/choose_job.h"
+#include "cli/recording/choose_job.h"
 
 #include <fmt/ranges.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 #include "base/text_table.h"
 #include "bpf/disassemble.h"
 #include "cli/inputs.h"
-#include "cli/probe_console.h"
+#include "cli/probing/probe_console.h"
 #include "probe/open.h"
 #include "probe/value_text.h"
 

@@ -1,4 +1,4 @@
-#include "cli/record_options.h"
+#include "cli/recording/record_options.h"
 
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -13,8 +13,8 @@
 #include "capture/writer.h"
 #include "cli/export_formats.h"
 #include "cli/inputs.h"
-#include "cli/probe_console.h"
-#include "cli/probe_options.h"
+#include "cli/probing/probe_console.h"
+#include "cli/probing/probe_options.h"
 #include "probe/open.h"
 
 namespace gputap {

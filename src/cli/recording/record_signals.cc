@@ -1,4 +1,4 @@
-#include "cli/record_signals.h"
+#include "cli/recording/record_signals.h"
 
 #include <unistd.h>
 

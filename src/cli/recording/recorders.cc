@@ -8,7 +8,7 @@
 #include "base/json_writer.h"
 #include "base/remedy.h"
 #include "base/text.h"
-#include "cli/record_options.h"
+#include "cli/recording/record_options.h"
 #include "record/control/registry.h"
 
 namespace gputap {

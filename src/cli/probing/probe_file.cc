@@ -1,4 +1,4 @@
-#include "cli/probe_file.h"
+#include "cli/probing/probe_file.h"
 
 #include <algorithm>
 
