@@ -26,8 +26,8 @@ def failure_is_saved(turn, ending):
     assert job.process.wait(20) == (ending == "fatal")
     report = gputap("report", turn.output.with_name(f"{turn.output.stem}-1-oom.gputap"))
     first, (failure,) = report["findings"][0], report["memory"]["out_of_memory"]
-    leak = line_of("# the leak", JOBS)
-    assert (first["id"], first["line"]) == ("out-of-memory", leak), first
+    leak, top = line_of("# the leak", JOBS), failure["holders"][0]
+    assert (first["id"], first["line"], top["line"]) == ("out-of-memory", leak, leak), first
     assert failure["requested_bytes"] == 4 * 4096 * 4096, failure
     # Blocks from before the window have no operator, so the line has several rows.
     leaked = sum(holder["bytes"] for holder in failure["holders"] if holder["line"] == leak)
